@@ -2,10 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
+from ktflow.privacy import switch_off_usage_reports
+
 if TYPE_CHECKING:
     from ktflow.tracer.tracer import Tracer
 
 __all__ = ["Tracer"]
+
+# Every entry point imports this package before the libraries that read these settings.
+switch_off_usage_reports()
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,3 @@
+from ktflow.cli.app import main
+
+main()

@@ -1,0 +1,5 @@
+"""Commands that make and run a workspace."""
+
+import typer
+
+commands = typer.Typer()

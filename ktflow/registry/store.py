@@ -1,0 +1,3 @@
+"""Where a workspace's models are registered."""
+
+DEFAULT_NAME = "knowledge-tracer"

@@ -1,0 +1,36 @@
+"""Commands that get a log to work on: `kt simulate` and `kt fetch`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ktflow.cli.options import Workspace
+from ktflow.errors import UserError
+from ktflow.tasks.simulator.platform import Platform
+
+commands = typer.Typer()
+
+LogFile = Annotated[Path, typer.Option(help="The log to write: .csv, .csv.gz or .parquet.")]
+
+
+@commands.command()
+def simulate(
+    out: LogFile,
+    students: Annotated[int, typer.Option(min=1, help="Number of students.")] = 1000,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed gives other students on the same questions.")] = 0,
+    questions: Annotated[int, typer.Option(help="Number of questions.")] = Platform.questions,
+    concepts: Annotated[int, typer.Option(help="Number of concepts.")] = Platform.concepts,
+    mean_length: Annotated[int, typer.Option(help="Mean number of answers a student.")] = Platform.mean_length,
+    mastery_out: Annotated[Path | None, typer.Option(help="Also write each student's true final mastery.")] = None,
+    workspace: Workspace = Path(),
+) -> None:
+    """Write a simulated log."""
+    from ktflow.tasks.simulate import write_simulated_log
+
+    try:
+        platform = Platform(questions, concepts, mean_length)
+    except ValueError as error:
+        raise UserError(f"Cannot simulate this platform: {error}") from error
+    rows = write_simulated_log(out, students, seed, mastery_out, platform)
+    typer.echo(f"Wrote {rows:,} simulated interactions of {students:,} students to {out}")

@@ -1,0 +1,41 @@
+"""The parts of a model's configuration that all models share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_type_hints
+
+from ktflow.ranges import require_range
+
+ConfigT = TypeVar("ConfigT")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How one phase is trained. A model subclasses it to change defaults or to add its losses' parameters."""
+
+    epochs: int = 10
+    patience: int = 3  # epochs without a better validation score before stopping
+    learning_rate: float = 3e-3  # the peak: it warms up, then falls along a cosine
+    weight_decay: float = 0.01
+    batch_size: int = 2048  # interactions; less on a small log
+    window: int = 200  # longer histories are cut for training, never for prediction
+    averaging: float = 0.0  # epochs over which the weights are averaged; 0 for none
+    hide_questions: float = 0.05  # share of question ids shown as unknown
+
+    def __post_init__(self) -> None:
+        require_range(self, "epochs", "weight_decay", "averaging", low=0)
+        require_range(self, "patience", "batch_size", low=1)
+        require_range(self, "window", low=2)
+        require_range(self, "learning_rate", low=1e-8)
+        require_range(self, "hide_questions", low=0, high=1)
+
+
+@dataclass(frozen=True)
+class NoPretraining:
+    """The `pretrain` section of a model that has no such phase."""
+
+
+def build_config(config_class: type[ConfigT], values: Mapping[str, Mapping[str, Any]]) -> ConfigT:
+    """Builds a model's Config from its sections, as `dataclasses.asdict` gives them. Missing keys take defaults."""
+    section_classes = get_type_hints(config_class)
+    return config_class(**{name: section_classes[name](**section) for name, section in values.items()})

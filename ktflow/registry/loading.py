@@ -1,0 +1,68 @@
+"""Fetches a version's files and loads its model."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ktflow.errors import UserError
+from ktflow.registry import artifacts
+from ktflow.registry.catalog import open_catalog
+from ktflow.registry.store import Store, open_store
+from ktflow.registry.version import CHAMPION, FORMAT_VERSION, TRACER_FOLDER, Version
+
+if TYPE_CHECKING:
+    from ktflow.tracer.tracer import Tracer
+
+
+def load_tracer(workspace: Path | str = ".", model: str | int = CHAMPION) -> "Tracer":
+    """A workspace's registered model. `model` is an alias, a version number or a model name."""
+    store = open_store(workspace)
+    return load_version(store, open_catalog(store).find(model))
+
+
+def load_version(store: Store, version: Version) -> "Tracer":
+    from safetensors import SafetensorError
+
+    from ktflow.tracer.tracer import Tracer
+
+    with version_files(store, version) as folder:
+        try:
+            return Tracer.load(folder / TRACER_FOLDER)
+        except UserError as error:
+            raise UserError(f"Cannot load {version}. {error}") from error
+        except (OSError, ValueError, SafetensorError) as error:
+            raise UserError(f"The files of {version} are damaged: {error}\nRestore them, or use another.") from error
+
+
+@contextmanager
+def version_files(store: Store, version: Version) -> Iterator[Path]:
+    """A folder, to be read only, that holds the version's MLflow model, its `dvc.lock` and its `params.yaml`."""
+    _require_known_format(version)
+    if version.source.startswith(f"{artifacts.SCHEME}:"):
+        folder = artifacts.local_path(version.source, store.database)
+        if not folder.is_dir():
+            raise UserError(f"The files of {version} are not in {folder}. Keep mlruns/ beside mlflow.db.")
+        yield folder
+        return
+
+    from mlflow.artifacts import download_artifacts
+
+    from ktflow.registry.client import connect
+
+    with tempfile.TemporaryDirectory(prefix="ktflow-") as download:
+        with connect(store):
+            path = download_artifacts(version.source, dst_path=download, tracking_uri=store.uri, registry_uri=store.uri)
+        yield Path(path)
+
+
+def _require_known_format(version: Version) -> None:
+    found = version.tags.get("format_version", "")
+    if not found.isdecimal():
+        raise UserError(f"Version {version.number} was not registered by ktflow. Choose one from `kt versions`.")
+    if int(found) > FORMAT_VERSION:
+        raise UserError(
+            f"Cannot load {version}: it has format version {found}, and this ktflow reads up to {FORMAT_VERSION}. "
+            "Upgrade ktflow."
+        )

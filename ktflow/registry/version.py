@@ -1,0 +1,27 @@
+"""A registered version, and the tags that describe it."""
+
+from dataclasses import dataclass
+
+CHAMPION = "champion"
+CHALLENGER = "challenger"
+FORMAT_VERSION = 1  # of a version's tags and files; the saved model inside has a format version of its own
+TRACER_FOLDER = "artifacts/tracer"  # the saved model, within a version's files
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    run_id: str
+    source: str  # where its files are
+    tags: dict[str, str]
+
+    @property
+    def model(self) -> str:
+        return self.tags.get("model", "not a ktflow model")
+
+    @property
+    def simulated(self) -> bool:
+        return self.tags.get("simulated") == "true"
+
+    def __str__(self) -> str:
+        return f"version {self.number} ({self.model}{', trained on simulated data' if self.simulated else ''})"

@@ -1,0 +1,80 @@
+"""What an ingest did with every row and every column: rows read = interactions + merged + dropped."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from textwrap import fill
+
+EXAMPLES = 3
+NAMES_SHOWN = 24
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    examples: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Account:
+    format: str = ""
+    layout: str = ""  # which of the format's headers
+    files: int = 0
+    skipped_files: list[str] = field(default_factory=list)
+    rows_read: int = 0
+    interactions: int = 0
+    students: int = 0
+    questions: int = 0
+    concepts: int = 0
+    correct: int = 0
+    untagged: int = 0
+    fields: dict[str, str] = field(default_factory=dict)  # field -> the column chosen for it
+    columns: dict[str, str] = field(default_factory=dict)  # every other column -> context, outcome or ignored
+    time_marks: str = "answering"
+    merged: dict[str, Tally] = field(default_factory=dict)  # by reason, like the next two
+    dropped: dict[str, Tally] = field(default_factory=dict)
+    noted: dict[str, Tally] = field(default_factory=dict)  # kept, but worth knowing about
+
+    @property
+    def rows_merged(self) -> int:
+        return sum(tally.rows for tally in self.merged.values())
+
+    @property
+    def rows_dropped(self) -> int:
+        return sum(tally.rows for tally in self.dropped.values())
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=2) + "\n"
+
+    @classmethod
+    def from_json(cls, text: str) -> "Account":
+        stored = json.loads(text)
+        for name in ("merged", "dropped", "noted"):
+            stored[name] = {reason: Tally(**tally) for reason, tally in stored[name].items()}
+        return cls(**stored)
+
+    def describe(self) -> str:
+        lines = [
+            f"Format: {self.format} ({self.layout}), {self.files:,} file{'s' * (self.files != 1)}",
+            f"Read {self.rows_read:,} rows = {self.interactions:,} interactions"
+            f" + {self.rows_merged:,} merged + {self.rows_dropped:,} dropped",
+            f"{self.students:,} students, {self.questions:,} questions, {self.concepts:,} concepts;"
+            f" {self.correct:,} correct, {self.untagged:,} untagged",
+            "Fields:",
+        ]
+        for name, column in self.fields.items():
+            lines.append(f"  {name:<9}{column}" + (f" (marks the {self.time_marks})" if name == "time" else ""))
+        for role in ("context", "outcome", "ignored"):
+            lines += _listing(
+                f"{role.capitalize()} columns", [name for name, its in self.columns.items() if its == role]
+            )
+        lines += _listing("Skipped files", self.skipped_files)
+        for heading, tallies in (("Merged", self.merged), ("Dropped", self.dropped), ("Kept", self.noted)):
+            for reason, tally in tallies.items():
+                lines.append(f"{heading} {tally.rows:,}: {reason}")
+                lines += [f"  {example}" for example in tally.examples]
+        return "\n".join(lines)
+
+
+def _listing(heading: str, names: list[str]) -> list[str]:
+    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+    return [fill(f"{heading}: {', '.join(names[:NAMES_SHOWN])}{more}", 120, subsequent_indent="  ")] if names else []

@@ -9,6 +9,7 @@ from ktflow.errors import UserError
 
 COMMAND_MODULES = [
     "pipeline",
+    "datasets",
 ]
 
 app = typer.Typer(

@@ -7,6 +7,7 @@ import typer
 
 from ktflow.cli.options import Workspace
 from ktflow.errors import UserError
+from ktflow.tasks.fetch.catalogue import BENCHMARKS, HOST
 from ktflow.tasks.simulator.platform import Platform
 
 commands = typer.Typer()
@@ -34,3 +35,18 @@ def simulate(
         raise UserError(f"Cannot simulate this platform: {error}") from error
     rows = write_simulated_log(out, students, seed, mastery_out, platform)
     typer.echo(f"Wrote {rows:,} simulated interactions of {students:,} students to {out}")
+
+
+@commands.command()
+def fetch(
+    name: Annotated[str, typer.Argument(help=f"One of: {', '.join(BENCHMARKS)}.")],
+    out: LogFile,
+    mirror: Annotated[str, typer.Option(help="An address that serves the same paths as the default.")] = HOST,
+    workspace: Workspace = Path(),
+) -> None:
+    """Download a public benchmark and check its hash."""
+    from ktflow.tasks.fetch import download
+
+    rows = download.fetch(name, out, mirror)
+    typer.echo(f"Wrote {rows:,} interactions of {name} to {out}")
+    typer.echo(f"{BENCHMARKS[name].credit}\nThe publisher's terms apply. Cite them with any figure that you report.")

@@ -1,7 +1,6 @@
-"""Writes a log a block at a time, as Parquet or CSV by the file's suffix. A failure leaves no file."""
+"""Writes a simulated or fetched log a block at a time, as Parquet or CSV by the suffix, whole or not at all."""
 
 import gzip
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from ktflow.errors import UserError
+from ktflow.tasks.output import written_whole
 
 Append = Callable[[pl.DataFrame], None]
 
@@ -19,12 +19,8 @@ def log_writer(out: Path) -> Iterator[Append]:
     name = out.name.lower()
     if out.is_dir() or not name.endswith((".csv", ".csv.gz", ".parquet")):
         raise UserError(f"Cannot write {out}. Give --out the name of a .csv, .csv.gz or .parquet file.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as folder:
-        draft = Path(folder) / out.name
-        with (_parquet if name.endswith(".parquet") else _csv)(draft) as append:
-            yield append
-        draft.replace(out)
+    with written_whole(out) as draft, (_parquet if name.endswith(".parquet") else _csv)(draft) as append:
+        yield append
 
 
 @contextmanager

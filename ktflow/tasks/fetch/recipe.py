@@ -82,4 +82,4 @@ def _students(files: dict[str, bytes], value_lines: int) -> Iterator[tuple[str, 
 
 
 def _names(content: bytes) -> dict[str, str]:
-    return {str(number): name for name, number in json.loads(content).items()}
+    return {str(number): name.strip() for name, number in json.loads(content).items()}

@@ -1,0 +1,50 @@
+"""Serves the flow as a Prefect deployment with a cron schedule."""
+
+import os
+
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.deployments.runner import EntrypointType
+from prefect.schedules import Cron, Schedule
+
+from ktflow.errors import UserError
+from ktflow.flows.pipeline import FLOW_NAME, retrain
+from ktflow.flows.server import prefect_api
+from ktflow.workspace.hashes import value_hash
+from ktflow.workspace.layout import Layout
+from ktflow.workspace.plan import make_plan
+from ktflow.workspace.run import require_workspace
+
+
+def serve_schedule(layout: Layout, cron: str, timezone: str, port: int) -> None:
+    """Returns when interrupted."""
+    schedule = _schedule(cron, timezone)
+    require_workspace(layout)
+    make_plan(layout, layout.params.read_bytes())  # a mistake shows now, and not at night
+    name = f"retrain-{value_hash(os.uname().nodename, layout.root)[:8]}"
+    os.environ["PYTHONSAFEPATH"] = "1"  # Prefect starts each run with `python -m`, in the current folder
+    with prefect_api(layout.root / ".prefect", port) as url:
+        print(f"Prefect is at {url.removesuffix('/api')}")
+        print(f"{FLOW_NAME}/{name} retrains {layout.root} at '{cron}' ({timezone}). Stop with Ctrl-C.", flush=True)
+        retrain.serve(
+            name,
+            schedule=schedule,
+            parameters={"workspace": str(layout.root)},
+            description=f"Retrains {layout.root}",
+            global_limit=ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW),
+            entrypoint_type=EntrypointType.MODULE_PATH,
+            print_starting_message=False,
+        )
+
+
+def _schedule(cron: str, timezone: str) -> Schedule:
+    from prefect.client.schemas.schedules import CronSchedule
+    from pydantic import ValidationError
+
+    try:
+        CronSchedule(cron=cron, timezone=timezone)
+    except ValidationError as error:
+        raise UserError(
+            f"Cannot schedule {cron!r} in the time zone {timezone!r}: {error.errors()[0]['msg'][:200]}\n"
+            "An example, for three each morning: --cron '0 3 * * *' --timezone Europe/Paris"
+        ) from error
+    return Cron(cron, timezone=timezone)

@@ -1,0 +1,150 @@
+"""Reads and edits the text of params.yaml. Edits keep the user's comments and order."""
+
+import io
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedSeq
+
+from ktflow.errors import UserError
+from ktflow.models import model_class, model_names
+from ktflow.tasks.ingest.options import LogOptions
+from ktflow.workspace.layout import Layout
+from ktflow.workspace.schema import DataParams, Params
+from ktflow.workspace.validation import plain
+
+HEADER = """\
+# Parameters of this workspace. Edit them here, or with `kt run --set KEY=VALUE`.
+# Every key but `models` may be left out, and then takes its default. While data.path is null, a log is simulated.
+"""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The options of `kt run`."""
+
+    data: Path | None = None  # absolute
+    log: LogOptions = field(default_factory=LogOptions)  # those that were given; `questions` is absolute
+    models: str | None = None  # a,b
+    settings: list[str] = field(default_factory=list)  # KEY=VALUE
+
+
+def parse_params(text: bytes, typ: str = "safe") -> dict[str, Any]:
+    try:
+        document = _yaml(typ).load(text)
+    except (YAMLError, ValueError) as error:
+        detail = "\n".join(str(error).strip().splitlines()[:6]).replace('"<byte string>"', "params.yaml")
+        raise UserError(f"params.yaml is not valid YAML. Mend it, or delete it to start afresh.\n{detail}") from error
+    if not isinstance(document, dict | None):
+        raise UserError("params.yaml must hold `key: value` lines. Mend it, or delete it to start afresh.")
+    return document or {}
+
+
+def changed_params(layout: Layout, changes: Changes) -> bytes:
+    """The new text, with a section for each chosen model. Nothing is written or validated here."""
+    old = layout.params.read_bytes() if layout.params.exists() else _default_text()
+    document = parse_params(old, "rt")
+    _change_data(document, changes, layout.root)
+    if changes.models is not None:
+        _assign(document, ["models"], _names(changes.models))
+    settings = dict(map(_pair, changes.settings))
+    if "models" in settings:
+        _assign(document, ["models"], _names(settings.pop("models").strip("[]")))
+    _add_model_sections(document)
+    for key, text in settings.items():
+        _assign(document, key.split("."), _setting_value(key, text))
+    return old if document == parse_params(old) else _dump(document)
+
+
+def _change_data(document: dict[str, Any], changes: Changes, root: Path) -> None:
+    if changes.data is not None:
+        path = _stored_path(changes.data, root)
+        if _section(document, ["data"]).get("path") != path:  # what was said of the old log does not carry over
+            for key, value in plain(DataParams(path=path)).items():
+                _assign(document, ["data", key], value)
+    given = {key: value for key, value in plain(changes.log).items() if value not in (None, [], {})}
+    if "questions" in given:
+        given["questions"] = _stored_path(Path(given["questions"]), root)
+    for name, column in given.pop("map", {}).items():
+        _assign(document, ["data", "map", name], column)
+    for key, value in given.items():
+        _assign(document, ["data", key], value)
+
+
+def _default_text() -> bytes:
+    values = plain(Params())
+    values = {"data": None, "models": None} | values | {"data": {"path": None} | values["data"]}
+    return HEADER.encode() + _dump(_inline_lists(values))
+
+
+def _add_model_sections(document: dict[str, Any]) -> None:
+    """Spelling out the defaults shows them to the user, and lets `dvc exp run -S` set them."""
+    chosen = document.setdefault("models", _inline_lists(list(Params.models)))
+    for name in model_names():
+        if isinstance(chosen, list) and name in chosen and name not in document:
+            document[name] = _inline_lists(plain(model_class(name).Config()))
+
+
+def _stored_path(log: Path, root: Path) -> str:
+    """Relative if the log is in the workspace, so that both can move together. A link to a log stays a link."""
+    log = log.resolve() if log.name == ".." else log.parent.resolve() / log.name
+    return str(log.relative_to(root) if log.is_relative_to(root) else log)
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key.strip() and equals):
+        raise UserError(f"--set takes KEY=VALUE, but got {text!r}.")
+    return key.strip(), value
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip(" '\"") for name in text.split(",") if name.strip()]
+
+
+def _setting_value(key: str, text: str) -> Any:
+    try:
+        return _yaml("safe").load(text)
+    except (YAMLError, ValueError) as error:
+        raise UserError(f"The value of --set {key} is not valid YAML: {text!r}. Put quotes around text.") from error
+
+
+def _section(document: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    for depth, key in enumerate(keys, start=1):
+        if document.get(key) is None:
+            document[key] = {}
+        document = document[key]
+        if not isinstance(document, dict):
+            raise UserError(f"The parameter {'.'.join(keys[:depth])} is {document!r}, so no key can be set within it.")
+    return document
+
+
+def _assign(document: dict[str, Any], keys: list[str], value: Any) -> None:
+    _section(document, keys[:-1])[keys[-1]] = _inline_lists(value)
+
+
+def _inline_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _inline_lists(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        value = CommentedSeq(value)
+        value.fa.set_flow_style()
+    return value
+
+
+def _yaml(typ: str) -> YAML:
+    yaml = YAML(typ=typ)
+    yaml.preserve_quotes = True
+    yaml.width = 4096
+    yaml.representer.add_representer(
+        type(None), lambda self, _: self.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    return yaml
+
+
+def _dump(document: dict[str, Any]) -> bytes:
+    text = io.BytesIO()
+    _yaml("rt").dump(document, text)
+    return text.getvalue()

@@ -1,0 +1,73 @@
+"""Builds a parameter dataclass from what a user wrote, and refuses by name what does not fit."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, fields, is_dataclass
+from difflib import get_close_matches
+from typing import Any, TypeVar, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+
+from ktflow.errors import UserError
+
+Section = TypeVar("Section")
+
+
+def build_section(section: type[Section], given: Any, prefix: str = "", others: Collection[str] = ()) -> Section:
+    """Missing keys take their defaults. Keys in `others` are left for the caller to check."""
+    if not isinstance(given, dict | None):
+        raise UserError(f"The parameter {prefix[:-1]} is {given!r}, but must be a section of `key: value` lines.")
+    types = _field_types(section)
+    values = {}
+    for key, value in (given or {}).items():
+        if key in types:
+            values[key] = _build_value(types[key], value, f"{prefix}{key}")
+        elif key not in others:
+            raise UserError(_unknown(str(key), section, prefix, others))
+    try:
+        return section(**values)
+    except ValueError as error:
+        lead = f"The parameter {prefix}" if str(error).partition(" ")[0] in types else ""
+        raise UserError(f"{lead}{error}.") from error
+
+
+def plain(section: Any) -> dict[str, Any]:
+    """The dataclass as JSON and YAML hold it."""
+    return json.loads(json.dumps(asdict(section)))
+
+
+def suggestion(wrong: str, names: Collection[str], prefix: str = "") -> str:
+    """Compares the last part of dotted names, so that a key in the wrong section is found too."""
+    by_leaf = {name.rpartition(".")[2]: name for name in sorted(names, key=len, reverse=True)}
+    close = get_close_matches(wrong.rpartition(".")[2].lower(), by_leaf, n=1)
+    siblings = ", ".join(name for name in names if "." not in name)
+    if close:
+        return f"Did you mean {prefix}{by_leaf[close[0]]}?"
+    return f"Choose from: {siblings}." if siblings else "This section takes none."
+
+
+def _build_value(expected: Any, value: Any, name: str) -> Any:
+    if isinstance(expected, type) and is_dataclass(expected):
+        return build_section(expected, value, f"{name}.")
+    try:
+        # As JSON, strict mode takes a list for a tuple and 1 for 1.0, but not `true` or "1" for a number.
+        return TypeAdapter(expected).validate_json(json.dumps(value, default=str), strict=True)
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"].replace("Input", "it", 1)
+        raise UserError(f"The parameter {name} is {json.dumps(value, default=str)}, but {problem}.") from error
+
+
+def _unknown(key: str, section: type, prefix: str, others: Collection[str]) -> str:
+    return f"There is no parameter {prefix}{key}. {suggestion(key, [*_dotted_names(section), *others], prefix)}"
+
+
+def _field_types(section: Any) -> dict[str, Any]:
+    hints = get_type_hints(section)
+    return {field.name: hints[field.name] for field in fields(section)}
+
+
+def _dotted_names(section: Any) -> Iterator[str]:
+    for name, expected in _field_types(section).items():
+        yield name
+        if is_dataclass(expected):
+            yield from (f"{name}.{inner}" for inner in _dotted_names(expected))

@@ -10,6 +10,8 @@ from ktflow.errors import UserError
 COMMAND_MODULES = [
     "pipeline",
     "datasets",
+    "registry",
+    "use",
 ]
 
 app = typer.Typer(

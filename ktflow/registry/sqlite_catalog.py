@@ -11,7 +11,9 @@ from ktflow.errors import UserError
 from ktflow.registry.catalog import Catalog
 from ktflow.registry.version import Version
 
-VERSIONS = "SELECT version, run_id, source FROM model_versions WHERE name = :name AND current_stage != 'Deleted_Internal'"
+VERSIONS = (
+    "SELECT version, run_id, source FROM model_versions WHERE name = :name AND current_stage != 'Deleted_Internal'"
+)
 TAGS = "FROM model_version_tags WHERE name = :name"
 
 

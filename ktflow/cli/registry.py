@@ -1,0 +1,92 @@
+"""Commands that look after the registry: review, promote, roll back, list and browse."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ktflow.cli.options import Workspace
+from ktflow.errors import UserError
+from ktflow.registry.catalog import open_catalog
+from ktflow.registry.markdown import table
+from ktflow.registry.moves import read_moves, roll_back
+from ktflow.registry.store import open_store
+from ktflow.registry.version import CHALLENGER
+from ktflow.workspace.layout import Layout
+
+commands = typer.Typer()
+
+Candidate = Annotated[str, typer.Argument(metavar="[VERSION]", help="A version number, an alias or a model name.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Kept in the record of the move.", show_default=False)]
+
+
+@commands.command()
+def review(version: Candidate = CHALLENGER, workspace: Workspace = Path()) -> None:
+    """Compare the challenger with the champion, on current students that neither has seen."""
+    store = open_store(workspace)
+    challenger = open_catalog(store).find(version)
+    from ktflow.tasks.review import gate
+
+    typer.echo(gate.review(store, Layout(workspace).table, challenger))
+
+
+@commands.command()
+def promote(
+    version: Candidate = CHALLENGER,
+    force: Annotated[bool, typer.Option("--force", help="Skip the review.")] = False,
+    reason: Reason = "",
+    workspace: Workspace = Path(),
+) -> None:
+    """Make a version the champion, unless a review finds it significantly worse."""
+    store = open_store(workspace)
+    challenger = open_catalog(store).find(version)
+    from ktflow.tasks.review import gate
+
+    typer.echo(gate.promote(store, Layout(workspace).table, challenger, force, reason))
+
+
+@commands.command()
+def rollback(reason: Reason = "", workspace: Workspace = Path()) -> None:
+    """Undo the last promotion."""
+    typer.echo(f"Rolled back. The champion is {roll_back(open_store(workspace), reason or 'No reason given.')}.")
+
+
+@commands.command()
+def versions(
+    count: Annotated[int, typer.Option(min=1, max=1000, help="How many versions and moves to show.")] = 20,
+    workspace: Workspace = Path(),
+) -> None:
+    """List the newest versions, and the record of promotions and rollbacks."""
+    store = open_store(workspace)
+    catalog = open_catalog(store)
+    aliases = catalog.aliases()
+    rows = []
+    for version in catalog.newest(count):
+        notes = [alias for alias in sorted(aliases) if aliases[alias] == version.number]
+        notes += [flag for flag in ("simulated", "experiment") if version.tags.get(flag) == "true"]
+        facts = (version.tags.get(key, "")[:width] for key, width in (("data_hash", 8), ("valid_auc", 6)))
+        rows.append([str(version.number), version.model, *facts, ", ".join(notes)])
+    typer.echo(table(["Version", "Model", "Data", "Validation AUC", "Notes"], rows) if rows else "No versions yet.")
+    if moves := read_moves(store)[-count:]:
+        typer.echo("\n".join(["", *map(str, moves)]))
+
+
+@commands.command()
+def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000, workspace: Workspace = Path()) -> None:
+    """Open MLflow's pages on this workspace, on loopback."""
+    store = open_store(workspace)
+    if store.uri.startswith(("http://", "https://")):
+        typer.echo(f"This workspace registers to the MLflow server at {store}. Open that address.")
+        return
+    if store.database and not store.database.exists():
+        raise UserError(f"There is no {store.database} yet. Train a model with `kt run`, or check --workspace.")
+    typer.echo(f"MLflow will be at http://127.0.0.1:{port}/#/models. Stop it with Ctrl-C.")
+    server = ["server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": store.uri,  # not an argument, where other users could read its password
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # it starts several more processes, which browsing does not need
+    }
+    os.chdir(store.root)
+    os.execve(sys.executable, [sys.executable, "-P", "-m", "mlflow", *server], {**os.environ, **settings})

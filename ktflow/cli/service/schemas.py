@@ -1,0 +1,90 @@
+"""The bodies of requests and responses. Rows are TypedDicts, which validate several times faster than models."""
+
+from datetime import datetime
+from typing import Annotated, Literal, NotRequired
+
+from pydantic import BaseModel, ConfigDict, FailFast, Field, FiniteFloat, Strict
+from typing_extensions import TypedDict
+
+MAX_BODY_BYTES = 32 * 2**20
+MAX_HISTORY = 100_000
+MAX_CANDIDATES = 10_000
+MAX_CONCEPTS = 100  # of one question
+MAX_RECOMMENDATIONS = 100
+
+Id = Annotated[str, Field(min_length=1, max_length=4096)]
+Whole = Annotated[int, Strict(), Field(ge=-(2**63), lt=2**63)]
+Cell = Annotated[str, Field(max_length=65536)] | Annotated[bool, Strict()] | Whole | FiniteFloat | None
+
+
+class Candidate(TypedDict, extra_items=Cell):  # type: ignore[call-arg]
+    """A question to predict. It may also carry the model's context columns."""
+
+    question: Id
+    concepts: NotRequired[Annotated[list[Id], Field(max_length=MAX_CONCEPTS)] | None]
+    time: NotRequired[datetime | None]
+
+
+class Interaction(Candidate):
+    """An answer. It may also carry the model's context and outcome columns."""
+
+    correct: Annotated[int, Field(ge=0, le=1)]
+    position: NotRequired[Whole | None]
+    bundle: NotRequired[str | Whole | None]
+
+
+class HistoryRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    history: Annotated[
+        list[Interaction], FailFast(), Field(max_length=MAX_HISTORY, description="One student's answers, oldest first.")
+    ]
+
+
+class PredictRequest(HistoryRequest):
+    candidates: Annotated[list[Candidate], FailFast(), Field(max_length=MAX_CANDIDATES)]
+
+
+class RecommendRequest(HistoryRequest):
+    count: int = Field(5, ge=1, le=MAX_RECOMMENDATIONS)
+    target: float = Field(0.7, gt=0, lt=1, description="The chance of success to aim for.")
+
+
+class Prediction(TypedDict):
+    question: str
+    p: float
+
+
+class Mastery(TypedDict):
+    concept: str
+    mastery: float
+    attempts: int
+
+
+class Recommendation(TypedDict):
+    question: str
+    concept: str | None
+    mastery: float | None
+    p: float
+
+
+class PredictResponse(TypedDict):
+    predictions: list[Prediction]
+    model_version: int
+
+
+class MasteryResponse(TypedDict):
+    mastery: list[Mastery]
+    model_version: int
+
+
+class RecommendResponse(TypedDict):
+    recommendations: list[Recommendation]
+    model_version: int
+
+
+class Health(TypedDict):
+    status: Literal["ok", "stale"]  # stale: still answering, but the registry or its champion cannot be read
+    model_version: int
+    model: str
+    simulated: bool

@@ -1,0 +1,128 @@
+"""Commands that put a registered model to use: score, predict, mastery and serve."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ktflow.cli import log_options as log
+from ktflow.cli.options import Workspace
+from ktflow.registry.catalog import open_catalog
+from ktflow.registry.loading import load_version
+from ktflow.registry.store import open_store
+from ktflow.registry.version import CHAMPION
+from ktflow.tasks.ingest.options import LogOptions
+
+if TYPE_CHECKING:
+    import polars as pl
+
+commands = typer.Typer()
+
+Model = Annotated[str, typer.Option(metavar="M", help="An alias, a version number, or a model name for its newest.")]
+History = Annotated[Path, typer.Option(metavar="LOG", help="The students' answers so far.")]
+Out = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the result: .parquet or .csv.")]
+
+
+class Job:
+    """A registered model, the log to put to it, and where the result goes. The quick checks come first."""
+
+    def __init__(
+        self, workspace: Path, model: str, source: Path, given: LogOptions, out: Path, also_read: Sequence[Path] = ()
+    ) -> None:
+        from ktflow.tasks.history import read_history, trained_layout
+        from ktflow.tasks.output import check_output
+
+        store = open_store(workspace)
+        self.version, self.out = open_catalog(store).find(model), out
+        self.layout = trained_layout(self.version, store.root)
+        tables = [Path(table) for table in (given.questions, self.layout.questions) if table]
+        check_output(out, [source, *tables, *also_read])
+        self.history = read_history(source, self.layout, given)
+        self.tracer = load_version(store, self.version)
+
+    def write(self, result: "pl.DataFrame") -> None:
+        from ktflow.tasks.output import write_frame
+
+        write_frame(result, self.out)
+        typer.echo(f"Wrote {len(result):,} rows from {self.version} to {self.out}")
+
+
+@commands.command()
+def score(
+    path: Annotated[Path, typer.Argument(metavar="LOG", help="A file, an archive or a folder.", show_default=False)],
+    out: Out,
+    model: Model = CHAMPION,
+    format: log.Format = None,
+    map: log.Map = None,
+    questions: log.Questions = None,
+    pass_mark: log.PassMark = None,
+    dates: log.Dates = None,
+    encoding: log.Encoding = None,
+    workspace: Workspace = Path(),
+) -> None:
+    """Predict every answer of a log from the answers before it."""
+    given = log.log_options(format, map, questions, pass_mark, dates=dates, encoding=encoding)
+    job = Job(workspace, model, path, given, out)
+    job.write(job.tracer.score(job.history))
+
+
+@commands.command()
+def predict(
+    history: History,
+    candidates: Annotated[Path, typer.Option(metavar="FILE", help="Rows of `student` and `question` to predict.")],
+    out: Out,
+    model: Model = CHAMPION,
+    format: log.Format = None,
+    map: log.Map = None,
+    questions: log.Questions = None,
+    pass_mark: log.PassMark = None,
+    dates: log.Dates = None,
+    encoding: log.Encoding = None,
+    workspace: Workspace = Path(),
+) -> None:
+    """Add to each candidate `p`, the chance of a right answer if it were that student's next question."""
+    from ktflow.tasks.ingest.candidates import read_candidates
+
+    given = log.log_options(format, map, questions, pass_mark, dates=dates, encoding=encoding)
+    job = Job(workspace, model, history, given, out, [candidates])
+    job.write(job.tracer.predict(job.history, read_candidates(candidates)))
+
+
+@commands.command()
+def mastery(
+    history: History,
+    out: Out,
+    model: Model = CHAMPION,
+    format: log.Format = None,
+    map: log.Map = None,
+    questions: log.Questions = None,
+    pass_mark: log.PassMark = None,
+    dates: log.Dates = None,
+    encoding: log.Encoding = None,
+    workspace: Workspace = Path(),
+) -> None:
+    """Write each student's mastery of each concept, and their attempts at it."""
+    given = log.log_options(format, map, questions, pass_mark, dates=dates, encoding=encoding)
+    job = Job(workspace, model, history, given, out)
+    job.write(job.tracer.mastery(job.history))
+
+
+@commands.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    host: Annotated[str, typer.Option(help="Any address but loopback needs a token in KT_TOKEN.")] = "127.0.0.1",
+    model: Model = CHAMPION,
+    workspace: Workspace = Path(),
+) -> None:
+    """Answer /predict, /mastery and /recommend over HTTP, following the champion as it changes."""
+    from ktflow.cli.service.access import TOKEN_VARIABLE, require_token_beyond_loopback
+
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    require_token_beyond_loopback(host, token)
+    store = open_store(workspace)
+    open_catalog(store).find(model)  # before the slow imports
+    from ktflow.cli.service import server
+
+    server.serve(store, model, host, port, token)

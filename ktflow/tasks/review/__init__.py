@@ -1,0 +1,1 @@
+"""Compares a challenger with the champion, and promotes through that comparison."""

@@ -18,13 +18,17 @@ _DIGITS = re.compile(r"\d+")
 
 def log_files(source: Path, options: LogOptions) -> list[Path]:
     """Every file that an ingest of `source` may read, the question table included."""
+    check_source(source)
     files = [source / name for name in names_in(source) if is_log_name(name)] if source.is_dir() else [source]
     if not files:
         raise UserError(f"The folder {source} holds no log: no file in it ends in {', '.join(LOG_SUFFIXES)}.")
-    if not source.exists():
-        raise UserError(f"The log {source} does not exist. Check the path.")
     table = question_table(source, options)
     return files if table is None or table in files else [*files, table]
+
+
+def check_source(source: Path) -> None:
+    if not source.exists():
+        raise UserError(f"{source} does not exist. Check the path.")
 
 
 def question_table(source: Path, options: LogOptions) -> Path | None:

@@ -1,0 +1,168 @@
+"""Gives each column of a header its job, from the format's layout and the user's options."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import polars as pl
+
+from ktflow.errors import UserError
+from ktflow.table import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, Role
+from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, key, matching, together
+from ktflow.tasks.ingest.options import FIELDS, LogOptions, setting
+from ktflow.tasks.ingest.reading.chunk import Header
+from ktflow.tasks.ingest.sources import USUAL_QUESTION_TABLE
+
+TAKEN_NAMES = {*FIELDS, *REQUIRED_COLUMNS, *OPTIONAL_COLUMNS, "p", "*"}
+_ID = re.compile(r"(?i:(^|[\W_])(uu)?ids?)$|[a-z]I[dD]s?$")
+_ROW_NUMBERS = re.compile(r"(unnamed\d+|indexlevel\d+)?")  # what pandas and R leave in front of a table
+
+
+@dataclass(frozen=True)
+class Extra:
+    """A column that goes into the table as context or as an outcome."""
+
+    column: Column
+    name: str
+    role: Role
+    is_category: bool | None  # None if its values must tell
+
+
+@dataclass(frozen=True)
+class Binding:
+    fields: dict[str, Found]
+    drop: dict[str, Found]
+    extras: list[Extra]
+    ignored: list[str]
+
+    @property
+    def columns(self) -> list[Column]:
+        founds = (*self.fields.values(), *self.drop.values())
+        return list(dict.fromkeys([*(c for found in founds for c in found.columns), *(e.column for e in self.extras)]))
+
+    @property
+    def ordered_by(self) -> str:
+        return next((name for name in ("order", "time") if name in self.fields), "the file's own order")
+
+
+def columns_of(header: Header, prefix: str = "") -> list[Column]:
+    return [Column(name.strip(), f"{prefix}{index}") for index, name in enumerate(header.names)]
+
+
+def called(columns: Sequence[Column], name: str) -> list[Column]:
+    """The columns that a user means by `name`."""
+    return [column for column in columns if column.name == name] or matching(columns, name)
+
+
+def find_field(field: str, columns: Sequence[Column], layout: Layout, options: LogOptions) -> Found | None:
+    if field in options.map:
+        return together(field, chosen) if (chosen := called(columns, options.map[field])) else None
+    spoken_for = {
+        c for name in (*options.map.values(), *options.context, *options.ignore) for c in called(columns, name)
+    }
+    finder = layout.fields.get(field)
+    return finder([column for column in columns if column not in spoken_for]) if finder else None
+
+
+def bind(header: Header, table: Sequence[Column], layout: Layout, options: LogOptions, file: str) -> Binding:
+    """`table` holds the question table's columns, which each row gains."""
+    own = columns_of(header)
+    table_concepts = find_field("concepts", table, layout, options)
+    columns = own + [column for column in table if not matching(own, column.name)]
+    fields = {}
+    for field in FIELDS:
+        found = find_field(field, columns if field == "correct" else own, layout, options)
+        if field == "concepts" and table_concepts:
+            found = _with_both(found, table_concepts)
+        if found:
+            fields[field] = found
+    _check_fields(fields, own, layout, options, file)
+    drop = {reason: found for reason, finder in layout.drop.items() if (found := finder(columns))}
+    used = {column for found in (*fields.values(), *drop.values()) for column in found.columns}
+    if any(column in used for name in options.context for column in called(columns, name)):
+        raise UserError(
+            f"A column cannot be both a field and context. Check {setting('context')} and {setting('map')}."
+        )
+    extras, ignored = [], []
+    seen: Counter[str] = Counter()
+    for column in (column for column in columns if column not in used):
+        role = _role(column, columns, header, layout, options)
+        if role is None:
+            ignored.append(column.name or "(no name)")
+            continue
+        declared = (known for known in (*layout.context, *layout.outcomes) if key(known) == key(column.name))
+        name = free_name(next(declared, column.name))
+        seen[name] += 1
+        is_category = _is_in(column, layout.categories) or is_id(name) or None
+        if header.roles and column in own:
+            is_category = column.name in header.categories
+        extras.append(Extra(column, name if seen[name] == 1 else f"{name} ({seen[name]})", role, is_category))
+    return Binding(fields, drop, extras, ignored)
+
+
+def _with_both(own: Found | None, from_table: Found) -> Found:
+    label = f"{from_table} in the question table"
+    if own is None:
+        return Found(from_table.columns, from_table.value, label)
+    value = pl.concat_str(own.value, from_table.value, separator=BETWEEN, ignore_nulls=True)
+    return Found([*own.columns, *from_table.columns], value, f"{own}, and {label}")
+
+
+def _check_fields(
+    fields: dict[str, Found], columns: list[Column], layout: Layout, options: LogOptions, file: str
+) -> None:
+    has = f"Its columns are {listed(column.name for column in columns)}."
+    for field, name in options.map.items():
+        if field not in fields:
+            raise UserError(f"{file} has no column {name!r}, which {setting('map')} names as the {field}. {has}")
+    if layout.needs_question_table and "correct" not in fields:
+        raise UserError(
+            f"{file} holds only the answers given, and no question table with the right ones was found.\n"
+            f"Put {USUAL_QUESTION_TABLE} beside the log's folder, or name it with {setting('questions', 'FILE')}."
+        )
+    needed = ["student", "correct"] + ["question"] * ("concepts" not in fields)
+    if absent := [field for field in needed if field not in fields]:
+        flags = " --map ".join(f"{field}=COLUMN" for field in absent)
+        raise UserError(
+            f"{file} has no column for {' or '.join(map(repr, absent))}. {has}\n"
+            f"Name the right one with {setting('map', flags)}. If the file is no part of the log, move it away."
+        )
+
+
+def listed(names: Iterable[str], most: int = 30) -> str:
+    shown = [repr(name[:40]) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def _role(column: Column, columns: list[Column], header: Header, layout: Layout, options: LogOptions) -> Role | None:
+    if any(column in called(columns, name) for name in options.ignore):
+        return None
+    if any(column in called(columns, name) for name in options.context):
+        if _is_in(column, layout.outcomes):
+            raise UserError(
+                f"{column.name!r} is known only after the answer, so as context it would give the answer away."
+                f" Take it out of {setting('context')}."
+            )
+        return "context"
+    if header.roles and column.name in header.roles.columns:
+        return header.roles.columns[column.name]
+    if _is_in(column, layout.ignored) or _ROW_NUMBERS.fullmatch(key(column.name)):
+        return None
+    return (
+        "context" if _is_in(column, layout.context) else "outcome" if _is_in(column, layout.outcomes) else layout.others
+    )
+
+
+def _is_in(column: Column, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(key(column.name), key(pattern)) for pattern in patterns)
+
+
+def is_id(name: str) -> bool:
+    return _ID.search(name) is not None
+
+
+def free_name(name: str) -> str:
+    """With a prefix if the table has that name already, or if Polars would take it for a pattern."""
+    return f"log_{name}" if name in TAKEN_NAMES or name.startswith("^") else name

@@ -1,0 +1,60 @@
+"""Context and outcome columns. Only the whole log tells a quantity from a category, so both readings are kept."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from ktflow.table import Role
+from ktflow.tasks.ingest import cells
+from ktflow.tasks.ingest.account import Tally
+
+QUANTITY_SHARE = 0.9  # of a column's values that must be numbers; the rest then count as missing
+_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})\b"
+
+
+@dataclass
+class ExtraColumn:
+    name: str
+    role: Role
+    is_category: bool | None  # None if its values must tell
+    slot: str
+    values: int = 0
+    numbers: int = 0
+    dates: int = 0
+    first_text: str = ""  # where its first value that is no number stands
+
+    def read(self, rows: pl.DataFrame, text: pl.Series, decimal_comma: bool) -> list[pl.Series]:
+        if self.is_category:
+            return [text.alias(f"{self.slot} text")]
+        number = text.cast(pl.Float64, strict=False)
+        if number.null_count() > text.null_count() or not number.is_finite().all():
+            given = cells.with_values(text)
+            flags = given.str.to_lowercase().replace({"true": "1", "false": "0"})
+            number = cells.on_distinct(flags, lambda distinct: cells.numbers(distinct, decimal_comma))
+            others = number.is_null() & given.is_not_null()
+            self.values += int(others.sum())
+            self.dates += int(given.filter(others).str.contains(_DATE).sum())
+            self.first_text = self.first_text or cells.example(rows, given, others)
+        self.values += number.count()
+        self.numbers += number.count()
+        if self.is_category is None and text.str.starts_with("0").any() and text.str.contains(r"^0\d+$").any():
+            self.is_category = True  # 007 is an id
+        return [text.alias(f"{self.slot} text"), number.alias(f"{self.slot} number")]
+
+    @property
+    def is_quantity(self) -> bool:
+        return self.numbers >= QUANTITY_SHARE * self.values if self.is_category is None else not self.is_category
+
+    @property
+    def is_usable(self) -> bool:
+        """Dates, such as when an answer ended, are neither quantities nor categories."""
+        return self.role == "context" or 2 * self.dates <= self.values
+
+    @property
+    def unreadable(self) -> Tally | None:
+        lost = self.values - self.numbers
+        return Tally(lost, [self.first_text]) if self.is_quantity and lost else None
+
+    @property
+    def reading(self) -> pl.Expr:
+        return pl.col(f"{self.slot} {'number' if self.is_quantity else 'text'}")

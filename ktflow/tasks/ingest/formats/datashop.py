@@ -1,0 +1,83 @@
+"""PSLC DataShop exports, and the KDD Cup 2010 files, which are student-step exports."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from ktflow.errors import UserError
+from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, built_from, key, named, together
+from ktflow.tasks.ingest.options import setting
+
+_MODEL = re.compile(r"KC[ _]*\((.*)\)$", re.IGNORECASE)
+_AUTOMATIC_MODELS = (key("Single-KC"), key("Unique-step"))
+
+
+def _concept_model(header: Sequence[Column], /) -> Found | None:
+    models: dict[str, list[Column]] = {}
+    for column in header:
+        if model := _MODEL.match(column.name):
+            models.setdefault(model[1], []).append(column)
+    choices = [name for name in models if key(name) == "default"]
+    choices = choices or [name for name in models if key(name) not in _AUTOMATIC_MODELS] or list(models)
+    if len(choices) > 1:
+        example = f'"concepts={models[choices[0]][0].name}"'
+        raise UserError(
+            f"The log has {len(choices)} concept models and none is Default:"
+            f" {', '.join(models[name][0].name for name in choices)}.\nChoose one, as in {setting('map', example)}."
+        )
+    return together("concepts", models[choices[0]]) if choices else None
+
+
+def _step(problem: pl.Expr, step: pl.Expr) -> pl.Expr:
+    return pl.coalesce(problem + " :: " + step, problem, step)
+
+
+def _is_ungraded(outcome: pl.Expr) -> pl.Expr:
+    return ~outcome.str.to_lowercase().is_in(["correct", "incorrect", "hint"])
+
+
+_FIELDS = {
+    **named("student", "Anon Student Id"),
+    "question": built_from("Problem Name", "Step Name", by=_step),
+    "concepts": _concept_model,
+    **named("split", "split"),
+}
+_STEPS = Layout(
+    "student-step",
+    signature=("Anon Student Id", "Problem Name", "Step Name"),
+    fields={
+        **_FIELDS,
+        **named("correct", "First Attempt", "Correct First Attempt"),
+        **named("time", "First Transaction Time"),
+    },
+    split_concepts=lambda cell: cell.str.replace_all("~~", BETWEEN, literal=True),
+    drop={"not graded, such as a study trial": built_from("First Attempt", by=_is_ungraded)},
+    # Conditions are left as outcomes: some exports keep "timeout" or "keypress" there.
+    context=("Problem Hierarchy", "Problem View", "Level (*)", "School", "Class"),
+    outcomes=("Incorrects", "Hints", "Corrects", "*Duration (sec)", "Student Response Type", "Help Level"),
+    ignored=(
+        *("Row", "Sample", "Sample Name", "Transaction Id", "Session Id", "Time Zone"),
+        *("*Start Time", "Step End Time", "Correct Transaction Time", "Correct First Attempt", "Is Last Attempt"),
+        *("KC*", "Opportunity*", "Predicted Error Rate*", "Selection", "Action", "Input", "Feedback Text"),
+    ),
+    categories=("Level (*)", "School", "Class", "Condition*"),
+    asking_times=("Step Start Time",),
+    missing=(".",),
+    month_first=True,
+)
+_TRANSACTIONS = replace(
+    _STEPS,
+    title="transactions",
+    signature=(*_STEPS.signature, "Attempt At Step", "Outcome"),
+    fields={**_FIELDS, **named("correct", "Outcome"), **named("time", "Time")},
+    drop={
+        "not graded, such as a study trial": built_from("Outcome", by=_is_ungraded),
+        "not a first attempt": built_from(
+            "Attempt At Step", by=lambda attempt: attempt.cast(pl.Float64, strict=False).ne_missing(1)
+        ),
+    },
+)
+
+LAYOUTS = (_STEPS, _TRANSACTIONS)

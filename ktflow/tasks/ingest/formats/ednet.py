@@ -1,0 +1,43 @@
+"""EdNet KT1: a file a student, and a question table that holds the right answers."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from ktflow.tasks.ingest.formats.generic import USUAL
+from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, built_from, named
+from ktflow.tasks.ingest.reading.chunk import FILE
+
+
+def _student(header: Sequence[Column], /) -> Found:
+    number = pl.col(FILE).str.extract(r"(?:^|/)[uU](\d+)\.[^/]*$")
+    return USUAL["student"](header) or Found([], number, "the number in the file's name, u<number>.csv")
+
+
+def _agree(given: pl.Expr, right: pl.Expr) -> pl.Expr:
+    return (given.str.to_lowercase() == right.str.to_lowercase()).cast(pl.String)
+
+
+LAYOUTS = (
+    Layout(
+        "KT1",
+        signature=("timestamp", "solving_id", "question_id", "user_answer"),
+        fields={
+            "student": _student,
+            **named("question", "question_id"),
+            **named("concepts", "tags"),
+            "correct": built_from("user_answer", "correct_answer", by=_agree),
+            **named("time", "timestamp"),
+            **named("bundle", "solving_id"),
+            **named("split", "split"),
+        },
+        split_concepts=lambda cell: pl.when(cell != "-1").then(cell.str.replace_all(";", BETWEEN)),
+        drop={"question not in the question table": built_from("correct_answer", by=pl.Expr.is_null)},
+        context=("part",),
+        outcomes=("elapsed_time",),
+        ignored=("bundle_id", "explanation_id", "deployed_at"),
+        categories=("part",),
+        asking_times=("timestamp",),
+        needs_question_table=True,
+    ),
+)

@@ -1,0 +1,49 @@
+"""A platform's own log, and ktflow's interactions table."""
+
+from ktflow.tasks.ingest.layout import Layout, named
+from ktflow.tasks.ingest.options import FIELDS
+
+# A later tier holds looser names, which count only if no column has a closer one.
+USUAL = {
+    **named(
+        "student",
+        "student|student_id|user|user_id|learner_id|pupil_id|anon_student_id",
+        "learner|pupil|uid|username|student_name",
+    ),
+    **named(
+        "question",
+        "question|question_id|item|item_id|problem|problem_id|exercise|exercise_id",
+        "qid|content_id|task_id|problem_name",
+    ),
+    **named(
+        "concepts",
+        "concepts|concept|concept_id|concept_ids|concept_name|skill|skills|skill_id|skill_ids|skill_name|kc|kcs|kc_id"
+        "|knowledge_component|knowledge_components",
+        "tags|tag|topic|topics|topic_id",
+    ),
+    **named(
+        "correct", "correct|is_correct|was_correct|answered_correctly|correctness", "outcome|result|success", "score"
+    ),
+    **named("order", "order|order_id"),
+    **named(
+        "time",
+        "time|timestamp|datetime|answered_at|submitted_at|event_time",
+        "created_at|ts|end_time",
+        "start_time",
+        "date",
+    ),
+    **named("bundle", "bundle|bundle_id"),
+    **named("split", "split"),
+}
+_EXACT = {field: finder for name in FIELDS for field, finder in named(name, name).items()}
+
+TABLE = Layout(
+    "interactions table",
+    signature=("student", "position", "question", "correct"),
+    fields={**USUAL, **named("order", "order|order_id", "position")},
+    order_is_unique=True,
+)
+# A table that ktflow wrote as Parquet says so itself, and its other columns may have any name.
+STORED_TABLE = Layout(TABLE.title, signature=(), fields={**_EXACT, **named("order", "position")})
+
+LAYOUTS = (Layout("a row an answer", signature=(), fields=USUAL), TABLE)

@@ -1,0 +1,30 @@
+"""Slepemapy.cz: practice in finding and naming places on a map."""
+
+import polars as pl
+
+from ktflow.tasks.ingest.layout import Layout, built_from, named
+
+
+def _agree(asked: pl.Expr, answered: pl.Expr) -> pl.Expr:
+    # A blank answer is "I don't know". Blanks also make pandas save that column as 12.0.
+    return asked.eq_missing(answered.str.strip_suffix(".0")).cast(pl.String)
+
+
+LAYOUTS = (
+    Layout(
+        "answers",
+        signature=("user", "place_asked", "place_answered", "type"),
+        fields={
+            **named("student", "user"),
+            "question": built_from("place_asked", "type", by=lambda place, kind: place + "-" + kind),
+            **named("concepts", "place_asked"),
+            "correct": built_from("place_asked", "place_answered", by=_agree),
+            **named("time", "inserted"),
+            **named("split", "split"),
+        },
+        context=("place_map", "number_of_options", "language"),
+        outcomes=("response_time",),
+        ignored=("id", "options", "ip_*"),
+        categories=("place_map", "language"),
+    ),
+)

@@ -1,0 +1,125 @@
+"""Orders whole students' rows, merges those that are one answer, and checks the table that results."""
+
+import polars as pl
+
+from ktflow.errors import UserError
+from ktflow.table import OPTIONAL_COLUMNS, REQUIRED_COLUMNS
+from ktflow.tasks.ingest import cells, limits
+from ktflow.tasks.ingest.account import Account
+from ktflow.tasks.ingest.answers import ORDER_KEYS, ROW
+from ktflow.tasks.ingest.layout import BETWEEN
+from ktflow.tasks.ingest.log import Settled
+from ktflow.tasks.ingest.options import setting
+from ktflow.tasks.ingest.reading.chunk import FILE
+from ktflow.tasks.ingest.tallies import tally
+
+_INDEX, _FIRST = "@index", "@first"  # a row's place, and that of the first row of the same answer
+
+
+def to_interactions(rows: pl.DataFrame, settled: Settled, account: Account) -> pl.DataFrame:
+    keys = list(ORDER_KEYS) if "order" in rows else ["time"] if "time" in rows else []
+    rows = _merged(_ordered(rows, keys, account), keys, settled, account)
+    problem = f"A question has more concepts than the limit of {limits.CONCEPTS_A_QUESTION}"
+    too_many = rows["concepts"].str.count_matches(BETWEEN, literal=True) >= limits.CONCEPTS_A_QUESTION
+    fix = f"Check that the right column holds the concepts: {setting('map', 'concepts=COLUMN')}."
+    cells.refuse(rows, rows["question"], too_many, problem, fix)
+    index = pl.int_range(pl.len())
+    student_start = pl.when(pl.col("student").ne_missing(pl.col("student").shift())).then(index).forward_fill()
+    table = rows.select(
+        "student",
+        (index - student_start).cast(pl.Int32).alias("position"),
+        "question",
+        cells.as_list(pl.col("concepts")).alias("concepts"),
+        "correct",
+        *(pl.col(name).cast(kind) for name, kind in OPTIONAL_COLUMNS.items() if name in rows),
+        *(pl.col(slot).alias(name) for slot, name in settled.extras.items()),
+    )
+    check_table(table)
+    return table
+
+
+def check_table(table: pl.DataFrame) -> None:
+    """Raises ValueError, not UserError: a table that fails here is a fault in the ingest or in a format."""
+    expected = {**REQUIRED_COLUMNS, **OPTIONAL_COLUMNS}
+    for name in {*REQUIRED_COLUMNS, *table.columns}:
+        kinds = [expected[name]] if name in expected else [pl.Float64(), pl.String()]
+        if name not in table or table.schema[name] not in kinds:
+            raise ValueError(f"column {name} is {table.schema.get(name)}, not {' or '.join(map(str, kinds))}")
+    student, position = pl.col("student"), pl.col("position")
+    follows = pl.when(student == student.shift()).then(position.shift() + 1).otherwise(0)
+    checks = {
+        "no required value is null": pl.all_horizontal(pl.col(*REQUIRED_COLUMNS).is_not_null()),
+        "correct is 0 or 1": pl.col("correct").is_between(0, 1),
+        "students are in order": student >= student.shift(),
+        "positions count from 0": position == follows,
+    }
+    for rule, holds in table.select(test.all().alias(rule) for rule, test in checks.items()).row(0, named=True).items():
+        if not holds:
+            raise ValueError(f"the table breaks the rule that {rule}")
+
+
+def _ordered(rows: pl.DataFrame, keys: list[str], account: Account) -> pl.DataFrame:
+    unplaced = _lacks(keys)
+    if not (keys and rows.select(unplaced.any()).item()):
+        return rows.sort("student", *keys, ROW)
+    rows = rows.sort(ROW)
+    reason = f"no {keys[0]}, placed after the student's row before it"
+    tally(account.noted, reason, rows, rows.select(unplaced).to_series())
+    last_placed = pl.when(~unplaced).then(pl.struct(keys)).forward_fill().over("student")
+    return rows.sort("student", *(last_placed.struct.field(key) for key in keys), ROW)
+
+
+def _lacks(keys: list[str]) -> pl.Expr:
+    return pl.all_horizontal(pl.col(key).is_null() for key in keys) if keys else pl.lit(True)
+
+
+def _merged(rows: pl.DataFrame, keys: list[str], settled: Settled, account: Account) -> pl.DataFrame:
+    # Once ordered, the rows of one answer have equal keys, so only ties need a closer look.
+    tied = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in ("student", *keys))
+    suspects = rows.with_row_index(_INDEX).filter(tied | tied.shift(-1) | _lacks(keys))
+    suspects = (
+        suspects.filter(pl.len().over("student", "question", *keys) > 1) if not settled.order_is_unique else suspects
+    )
+    if suspects.is_empty() or (not keys and account.files == 1):
+        return rows
+    suspects = suspects.with_columns(pl.col(_INDEX).min().over(_identity(suspects, keys, settled)).alias(_FIRST))
+    later = pl.col(_INDEX) != pl.col(_FIRST)
+    repeats = ~pl.struct(_FIRST, "concepts").is_first_distinct()
+    differs = pl.col("correct") != pl.col("correct").first().over(_FIRST)
+    if settled.order_is_unique:
+        _check_positions(suspects)
+    for tallies, reason, chosen in (
+        (account.merged, "a repeated row", later & repeats),
+        (account.merged, "another concept of the same answer", later & ~repeats),
+        (account.noted, "rows of one answer differ in outcome, and the first counts", differs),
+    ):
+        tally(tallies, reason, suspects, suspects.select(chosen).to_series())
+    names = pl.col("concepts").filter(pl.col("concepts") != "").str.join(BETWEEN)
+    answers = suspects.group_by(_FIRST).agg(names).with_columns(cells.as_set(pl.col("concepts").str.split(BETWEEN)))
+    rows = rows.with_columns(rows["concepts"].clone().scatter(answers[_FIRST], answers["concepts"]))
+    return rows.filter(pl.repeat(True, len(rows), eager=True).scatter(suspects.filter(later)[_INDEX], False))
+
+
+def _identity(rows: pl.DataFrame, keys: list[str], settled: Settled) -> pl.Expr:
+    """Equal for the rows of one answer."""
+    content = ["student", "question", "correct", *(name for name in ("time", "bundle") if name in rows)]
+    content += settled.comparable
+    # Equal rows in one file are two tries. The second in one file is the second in another that overlaps it.
+    nth_try = pl.int_range(pl.len()).over(FILE, "concepts", *content).alias("nth try")
+    # At one moment, rows that differ only in their concepts are one answer with a row a concept.
+    concepts = pl.when(_lacks(["time"] if "time" in rows else [])).then("concepts").alias("concepts")
+    by_content = pl.struct(*content, concepts, nth_try)
+    if "order" not in keys:
+        return by_content
+    return pl.struct("student", "question", *keys, pl.when(_lacks(keys)).then(by_content).alias("content"))
+
+
+def _check_positions(suspects: pl.DataFrame) -> None:
+    content = [name for name in ("question", "correct", "time") if name in suspects]
+    clash = pl.struct(content).n_unique().over("student", *ORDER_KEYS) > 1
+    if (clashes := suspects.select(clash & ~_lacks(list(ORDER_KEYS))).to_series()).any():
+        raise UserError(
+            "The column `position` was taken as the order, but a student has two answers at one position:"
+            f" {cells.example(suspects, suspects['student'], clashes)}.\n"
+            f"If it means something else, say so with {setting('context', 'position')}."
+        )

@@ -1,0 +1,157 @@
+"""One log, chunk by chunk. Some readings are known only when all of it has been seen, so they are settled last."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from ktflow.errors import UserError
+from ktflow.table import Roles
+from ktflow.tasks.ingest.account import Account
+from ktflow.tasks.ingest.answers import ORDER_KEYS, OTHER_CONCEPTS, ROW, UNLISTED, AnswerRules
+from ktflow.tasks.ingest.binding import Binding, bind, called, columns_of, listed
+from ktflow.tasks.ingest.extras import ExtraColumn
+from ktflow.tasks.ingest.layout import key
+from ktflow.tasks.ingest.options import LogOptions, TimeMarks, setting
+from ktflow.tasks.ingest.questions import load_questions
+from ktflow.tasks.ingest.reading.chunk import FILE, LINE, Chunk, Header
+from ktflow.tasks.ingest.reading.reader import Reader
+from ktflow.tasks.ingest.recognition import header_score, recognise
+from ktflow.tasks.ingest.sources import check_source, question_table
+from ktflow.tasks.ingest.times import ORDERS, TimeReader
+
+_PLAIN = (FILE, LINE, ROW, "student", "question", "correct", *ORDER_KEYS, "bundle", "split")
+
+
+@dataclass(frozen=True)
+class Settled:
+    """How to finish the rows that `Log.rows` yielded."""
+
+    columns: list[pl.Expr]
+    extras: dict[str, str]  # its name in `columns` -> its name in the table
+    comparable: list[str]  # the extras that every file has
+    roles: Roles
+    order_is_unique: bool
+
+
+class Log:
+    def __init__(self, source: Path, options: LogOptions) -> None:
+        check_source(source)
+        self._options = options
+        score = header_score(options.map.values())
+        self._reader = Reader(score, options.encoding, only_sequences=options.format == "sequences")
+        self._chunks = self._reader.read(source, leave_out=question_table(source, options))
+        first = next(self._chunks, None)
+        if first is None:
+            raise UserError(f"{source} is empty: it holds no header and no rows. Check the path and the export.")
+        self._first = first
+        format_name, self._layout = recognise(first.header, options.format)
+        self.account = Account(format_name, self._layout.title)
+        self._questions = load_questions(source, self._layout, options, Reader(score, options.encoding))
+        self._rules = AnswerRules(self._layout, options, self._questions, self.account, TimeReader(options.dates))
+        self._bindings: list[tuple[Header, Binding]] = []
+        self._extras: dict[str, ExtraColumn] = {}
+        self._names: dict[str, str] = {}  # an extra's key -> its first spelling
+        self._present: set[str] = set()
+
+    def rows(self) -> Iterator[pl.DataFrame]:
+        files: set[str] = set()
+        for chunk in chain([self._first], self._chunks):
+            binding = self._binding(chunk)
+            rows = self._rules.answers(chunk, binding)
+            kept = [rows[name] for name in (*_PLAIN, "concepts", OTHER_CONCEPTS, *ORDERS) if name in rows]
+            for extra, column in zip(binding.extras, self._extra_columns(binding), strict=True):
+                kept += column.read(rows, rows[extra.column.slot], chunk.header.decimal_comma)
+            files.update(chunk.cells[FILE].unique(), [chunk.file])
+            self._present.update(column.name for column in kept)
+            yield pl.DataFrame(kept)
+        self.account.files, self.account.skipped_files = len(files), self._reader.skipped
+
+    def settle(self) -> Settled:
+        self._check_whole()
+        account, bindings = self.account, [binding for _, binding in self._bindings]
+        account.fields = {name: str(found) for binding in bindings for name, found in binding.fields.items()}
+        columns = [pl.col(name) for name in _PLAIN if name in self._present]
+        concepts = pl.col("concepts")
+        if self._rules.other_concepts:
+            concepts, account.fields["concepts"] = pl.coalesce(OTHER_CONCEPTS, concepts), self._rules.other_concepts
+        columns.append(concepts.alias("concepts"))
+        if "time" in account.fields:
+            columns.append(pl.col(self._rules.times.settle(self._layout.month_first)).alias("time"))
+        extras = [extra for extra in self._extras.values() if extra.is_usable]
+        columns += [extra.reading.alias(extra.slot) for extra in extras]
+        roles = Roles({extra.name: extra.role for extra in extras}, self._time_marks())
+        ignored = chain(*(binding.ignored for binding in bindings), (extra.name for extra in self._extras.values()))
+        account.columns, account.time_marks = dict.fromkeys(ignored, "ignored") | roles.columns, roles.time_marks
+        for extra in extras:
+            if extra.unreadable:
+                account.noted[f"{extra.name} is no number, taken as missing"] = extra.unreadable
+        shared = [extra.slot for extra in extras if all(extra in self._extra_columns(b) for b in bindings)]
+        by_position = key(account.fields.get("order", "")) == "position" and "order" not in self._options.map
+        names = {extra.slot: extra.name for extra in extras}
+        return Settled(columns, names, shared, roles, self._layout.order_is_unique and by_position)
+
+    def _binding(self, chunk: Chunk) -> Binding:
+        for header, binding in self._bindings:
+            if header == chunk.header:
+                return binding
+        format_name, layout = recognise(chunk.header, self._options.format)
+        table = self._questions.columns if self._questions else []
+        binding = bind(chunk.header, table, layout, self._options, chunk.file)
+        if self._questions and "question" not in binding.fields:
+            raise UserError(f"{chunk.file} has no questions to look up in the table. Leave out {setting('questions')}.")
+        if self._bindings:
+            first = _kind(self.account.format, self._layout.title, self._bindings[0][1])
+            if (this := _kind(format_name, layout.title, binding)) != first:
+                raise UserError(
+                    f"The files are not parts of one log: {self._first.file} is {first}, but {chunk.file} is {this}.\n"
+                    "Export them with the same columns, or move one away."
+                )
+        self._bindings.append((chunk.header, binding))
+        return binding
+
+    def _extra_columns(self, binding: Binding) -> list[ExtraColumn]:
+        """Files may spell a column's name differently; within one file, each spelling is a column of its own."""
+        columns, own_names = [], {extra.name for extra in binding.extras}
+        for extra in binding.extras:
+            name = self._names.setdefault(key(extra.name), extra.name)
+            name = extra.name if name in own_names else name
+            new = ExtraColumn(name, extra.role, extra.is_category, f"extra {len(self._extras)}")
+            columns.append(self._extras.setdefault(name, new))
+        return columns
+
+    def _time_marks(self) -> TimeMarks:
+        stored, column = self._first.header.roles, key(self.account.fields.get("time", ""))
+        by_format: TimeMarks = "asking" if column in map(key, self._layout.asking_times) else "answering"
+        return self._options.time_marks or (stored.time_marks if stored else by_format)
+
+    def _check_whole(self) -> None:
+        account = self.account
+        columns = [column for header, _ in self._bindings for column in columns_of(header)]
+        columns += self._questions.columns if self._questions else []
+        for option in ("context", "ignore"):
+            for name in getattr(self._options, option):
+                if not called(columns, name):
+                    has = listed(dict.fromkeys(column.name for column in columns))
+                    raise UserError(f"The log has no column {name!r}, which {setting(option)} names. It has {has}.")
+        kept = account.rows_read - account.rows_dropped
+        if kept == 0 and set(account.dropped) - {"empty row"}:
+            causes = (
+                f"{tally.rows:,} for {reason}, as {tally.examples[0]}" for reason, tally in account.dropped.items()
+            )
+            raise UserError(
+                f"Every row of the log was dropped: {'; '.join(causes)}.\n"
+                f"Use an export that has those values, or choose other columns with {setting('map', 'FIELD=COLUMN')}."
+            )
+        if self._questions and UNLISTED in account.noted and account.noted[UNLISTED].rows == kept:
+            raise UserError(
+                f"No question of the log is in the question table {self._questions.name}, for one"
+                f" {account.noted[UNLISTED].examples[0]}.\nCheck its ids, and {setting('questions')}."
+            )
+
+
+def _kind(format_name: str, title: str, binding: Binding) -> str:
+    questions = "with" if "question" in binding.fields else "without"
+    return f"{format_name} ({title}), {questions} questions, ordered by {binding.ordered_by}"

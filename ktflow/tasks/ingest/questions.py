@@ -1,0 +1,71 @@
+"""A table with a row a question, whose columns every answer to that question gains."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from ktflow.errors import UserError
+from ktflow.tasks.ingest import cells
+from ktflow.tasks.ingest.binding import called, columns_of, find_field, listed
+from ktflow.tasks.ingest.formats.generic import USUAL
+from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, Named
+from ktflow.tasks.ingest.options import LogOptions
+from ktflow.tasks.ingest.reading.archives import open_member
+from ktflow.tasks.ingest.reading.chunk import Header, slots
+from ktflow.tasks.ingest.reading.reader import Reader
+from ktflow.tasks.ingest.sources import USUAL_QUESTION_TABLE, question_table
+
+KEY, LISTED = "@question", "@listed"
+
+
+@dataclass(frozen=True)
+class QuestionTable:
+    name: str
+    columns: list[Column]
+    rows: pl.DataFrame  # KEY, LISTED (true) and the columns' slots
+
+    def added_to(self, answers: pl.DataFrame, question: pl.Expr, columns: Iterable[Column]) -> pl.DataFrame:
+        rows = self.rows.select(KEY, LISTED, *(column.slot for column in columns if column in self.columns))
+        return answers.with_columns(question.alias(KEY)).join(rows, KEY, how="left", maintain_order="left")
+
+
+def load_questions(source: Path, layout: Layout, options: LogOptions, reader: Reader) -> QuestionTable | None:
+    if not (options.questions or layout.needs_question_table):
+        return None
+    if not options.questions:
+        with open_member(source, USUAL_QUESTION_TABLE) as entry:
+            if entry:
+                return _table(*reader.read_whole(entry), entry.name, layout, options)
+    path = question_table(source, options)
+    return _table(*reader.read_whole(path), path.name, layout, options) if path else None
+
+
+def _table(header: Header, raw: pl.DataFrame, name: str, layout: Layout, options: LogOptions) -> QuestionTable:
+    columns = columns_of(header, prefix="q")
+    rows = pl.DataFrame({f"q{slot}": cells.clean(raw, slot, layout.missing) for slot in slots(len(columns))})
+    question = _question_column(columns, name, options)
+    columns = [column for column in columns if column not in question.columns]
+    concepts = find_field("concepts", columns, layout, options)
+    # A question may have a row for each of its concepts.
+    merged = (
+        column.cells.str.join(BETWEEN) if concepts and column in concepts.columns else column.cells.first()
+        for column in columns
+    )
+    return QuestionTable(
+        name, columns, rows.group_by(question.value.alias(KEY)).agg(*merged, pl.lit(True).alias(LISTED))
+    )
+
+
+def _question_column(columns: list[Column], name: str, options: LogOptions) -> Found:
+    if "question" in options.map and (mapped := called(columns, options.map["question"])):
+        return Found(mapped, mapped[0].cells)
+    # Beside an id, a column named `question` holds the question's text.
+    ids = Named("question", ("question_id|item_id|problem_id|exercise_id", "id"))
+    if found := ids(columns) or USUAL["question"](columns):
+        return found
+    raise UserError(
+        f"The question table {name} has no column of questions. Its columns are"
+        f" {listed(column.name for column in columns)}.\nName one of them question_id."
+    )

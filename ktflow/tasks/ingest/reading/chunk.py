@@ -1,0 +1,60 @@
+"""What every reader yields: a bounded run of rows, all text, under one header."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from ktflow.errors import UserError
+from ktflow.table import Roles
+from ktflow.tasks.ingest import limits
+
+FILE, LINE = "@file", "@line"
+CHUNK_CHARACTERS = 8 * 2**20
+CHUNK_CELLS = 1_500_000
+TITLE_ROWS = 50  # how far down a header is looked for
+SURE_HEADER = 3  # known column names in a row that end the search
+
+# How many of a row's cells are names of known columns.
+HeaderScore = Callable[[Sequence[str]], int]
+
+
+@dataclass(frozen=True)
+class Header:
+    names: tuple[str, ...]
+    decimal_comma: bool = False  # how to read 1,234 where nothing else tells
+    format: str | None = None  # set where the container itself tells
+    roles: Roles | None = None  # set for an interactions table, like the next
+    categories: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Chunk:
+    header: Header
+    cells: pl.DataFrame  # columns "0", "1", ... as the header's, then FILE and LINE
+    file: str  # the first, if it holds several
+
+
+def make_chunk(header: Header, cells: pl.DataFrame, file: str, lines: Sequence[int]) -> Chunk:
+    check_width(len(header.names), file)
+    cells.columns = slots(cells.width)
+    numbers = pl.Series(LINE, lines, pl.Int64)
+    return Chunk(header, cells.with_columns(numbers).with_columns(pl.lit(file).alias(FILE)), file)
+
+
+def chunk_of_rows(header: Header, rows: Sequence[Sequence[str | None]], file: str, lines: Sequence[int]) -> Chunk:
+    schema = dict.fromkeys(slots(len(header.names)), pl.String)
+    return make_chunk(header, pl.DataFrame(rows, schema, orient="row"), file, lines)
+
+
+def slots(width: int) -> list[str]:
+    return [str(index) for index in range(width)]
+
+
+def check_width(columns: int, file: str) -> None:
+    if columns > limits.COLUMNS:
+        raise UserError(f"{file} has {columns:,} columns, and the limit is {limits.COLUMNS:,}. Export fewer.")
+
+
+def place(row: dict[str, object]) -> str:
+    return f"{row[FILE]}, line {row[LINE]}"

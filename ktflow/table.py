@@ -21,7 +21,7 @@ REQUIRED_COLUMNS = pl.Schema(
 # A bundle is a student's consecutive rows with one non-null `bundle`. Times are UTC.
 OPTIONAL_COLUMNS = pl.Schema({"time": pl.Datetime("ms"), "bundle": pl.String, "split": pl.String})
 METADATA_KEY = "ktflow"
-PART_ROWS = 1_000_000
+PART_ROWS = 500_000
 
 Role = Literal["context", "outcome"]
 
@@ -42,12 +42,19 @@ def read_roles(table: Path) -> Roles:
     return Roles(**json.loads(stored)) if stored else Roles()
 
 
-def read_parts(table: Path, rows: int = PART_ROWS) -> Iterator[pl.DataFrame]:
-    """Yields the table as frames of whole students, about `rows` long, so that any log fits in memory."""
+def read_parts(table: Path, students: pl.Series | None = None, rows: int = PART_ROWS) -> Iterator[pl.DataFrame]:
+    """Yields frames of whole students, so that any log fits in memory: all students, or only those given.
+
+    Parts are cut every `rows` rows of the chosen students, so nobody else's rows have a say in them.
+    """
     scan = pl.scan_parquet(table)
-    starts = scan.with_row_index().filter(pl.col("position") == 0).select("index").collect(engine="streaming")
-    first_rows = starts.to_series().to_numpy().astype(np.int64)
-    _, first_in_part = np.unique(first_rows // rows, return_index=True)
-    cuts = first_rows[first_in_part].tolist()
-    for start, stop in zip(cuts, [*cuts[1:], None], strict=True):
-        yield scan.slice(start, None if stop is None else stop - start).collect()
+    firsts = scan.select("student", "position").with_row_index("start").filter(position=0).collect(engine="streaming")
+    starts = firsts["start"].to_numpy().astype(np.int64)
+    stops = np.append(starts[1:], scan.select(pl.len()).collect().item())
+    chosen = pl.lit(True) if students is None else pl.col("student").is_in(students.implode())
+    kept = firsts.with_columns(kept=chosen)["kept"].to_numpy()
+    starts, stops = starts[kept], stops[kept]
+    part = (np.cumsum(stops - starts) - (stops - starts)) // rows
+    for members in np.split(np.arange(len(part)), np.flatnonzero(np.diff(part)) + 1) if len(part) else []:
+        start, stop = int(starts[members[0]]), int(stops[members[-1]])
+        yield scan.slice(start, stop - start).filter(chosen).collect(engine="streaming")

@@ -9,6 +9,7 @@ from ktflow.errors import UserError
 
 COMMAND_MODULES = [
     "pipeline",
+    "ingest",
     "datasets",
     "registry",
     "use",

@@ -31,15 +31,15 @@ class Job:
     def __init__(
         self, workspace: Path, model: str, source: Path, given: LogOptions, out: Path, also_read: Sequence[Path] = ()
     ) -> None:
-        from ktflow.tasks.history import read_history, trained_layout
+        from ktflow.tasks.history import overridden, read_history, trained_layout
         from ktflow.tasks.output import check_output
 
         store = open_store(workspace)
         self.version, self.out = open_catalog(store).find(model), out
-        self.layout = trained_layout(self.version, store.root)
-        tables = [Path(table) for table in (given.questions, self.layout.questions) if table]
-        check_output(out, [source, *tables, *also_read])
-        self.history = read_history(source, self.layout, given)
+        trained = trained_layout(self.version, store.root)
+        self.options = overridden(trained, given)
+        check_output(out, [source, *also_read, *([Path(self.options.questions)] if self.options.questions else [])])
+        self.history = read_history(source, trained, given)
         self.tracer = load_version(store, self.version)
 
     def write(self, result: "pl.DataFrame") -> None:
@@ -87,7 +87,7 @@ def predict(
 
     given = log.log_options(format, map, questions, pass_mark, dates=dates, encoding=encoding)
     job = Job(workspace, model, history, given, out, [candidates])
-    job.write(job.tracer.predict(job.history, read_candidates(candidates)))
+    job.write(job.tracer.predict(job.history, read_candidates(candidates, job.options)))
 
 
 @commands.command()

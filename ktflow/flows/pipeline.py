@@ -49,8 +49,7 @@ def _run_stages(run: Run) -> None:
 
     for name in run.dvc.stages:
         stage.with_options(name=name, task_run_name=name)(name)
-    title = results_title(run.plan.params["data"]["path"])
-    create_table_artifact(results_table(run.layout), key="ktflow-results", description=title)
+    create_table_artifact(results_table(run.layout), key="ktflow-results", description=results_title(run.layout))
 
 
 def _may_pass(task: Any, task_run: Any, state: Any) -> bool:

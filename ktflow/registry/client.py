@@ -14,17 +14,18 @@ from sqlalchemy.exc import SQLAlchemyError
 from ktflow.errors import UserError
 from ktflow.registry.store import Store, sqlite_uri
 
-# MLflow's own defaults retry a dead server for minutes, and a retried request can create a version twice.
-IMPATIENT = {
+SETTINGS = {
+    # MLflow's own defaults retry a dead server for minutes, and a retried request can create a version twice.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_UV_AUTO_DETECT": "false",  # it would store the lock file of whatever project is in the current folder
 }
 
 
 @contextmanager
 def connect(store: Store) -> Iterator[MlflowClient]:
-    for setting, value in IMPATIENT.items():
+    for setting, value in SETTINGS.items():
         os.environ.setdefault(setting, value)
     try:
         if store.database and not store.database.exists():

@@ -10,7 +10,6 @@ from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
 
 from ktflow.registry.artifacts import location_beside
-from ktflow.registry.client import connect
 from ktflow.registry.client_catalog import as_version
 from ktflow.registry.store import Store
 from ktflow.registry.version import FORMAT_VERSION, Version
@@ -28,29 +27,28 @@ class Submission:
     card: str
 
 
-def publish(store: Store, submission: Submission) -> Version:
+def publish(client: MlflowClient, store: Store, submission: Submission) -> Version:
     """The version is created last, with its tags, in one transaction: it exists whole or not at all."""
     tags = {**submission.tags, "format_version": str(FORMAT_VERSION)}
-    with connect(store) as client:
-        experiment = _experiment(client, store)
-        for interrupted in client.search_runs([experiment], f"tags.fingerprint = '{tags['fingerprint']}'"):
-            client.delete_run(interrupted.info.run_id)
-        run = client.create_run(experiment, tags=tags, run_name=tags["model"]).info
-        now = int(time.time() * 1000)
-        client.log_batch(
-            run.run_id,
-            [Metric(name, value, now, step) for name, points in submission.metrics.items() for step, value in points],
-            [Param(name, value) for name, value in submission.params.items()],
-        )
-        client.log_artifacts(run.run_id, str(submission.artifacts))
-        client.set_terminated(run.run_id)
-        try:
-            client.create_registered_model(store.name, description=DESCRIPTION)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
-        source = f"{run.artifact_uri}/{MODEL_FOLDER}"
-        return as_version(client.create_model_version(store.name, source, run.run_id, tags, None, submission.card))
+    experiment = _experiment(client, store)
+    for interrupted in client.search_runs([experiment], f"tags.fingerprint = '{tags['fingerprint']}'"):
+        client.delete_run(interrupted.info.run_id)
+    run = client.create_run(experiment, tags=tags, run_name=tags["model"]).info
+    now = int(time.time() * 1000)
+    client.log_batch(
+        run.run_id,
+        [Metric(name, value, now, step) for name, points in submission.metrics.items() for step, value in points],
+        [Param(name, value) for name, value in submission.params.items()],
+    )
+    client.log_artifacts(run.run_id, str(submission.artifacts))
+    client.set_terminated(run.run_id)
+    try:
+        client.create_registered_model(store.name, description=DESCRIPTION)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    source = f"{run.artifact_uri}/{MODEL_FOLDER}"
+    return as_version(client.create_model_version(store.name, source, run.run_id, tags, None, submission.card))
 
 
 def _experiment(client: MlflowClient, store: Store) -> str:

@@ -19,11 +19,19 @@ class TracerModel(PythonModel):
         self.tracer = Tracer.load(context.artifacts["tracer"])
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        log = pd.DataFrame(model_input)
         try:
-            p = predict_rows(self.tracer, as_polars(model_input))
+            p = predict_rows(self.tracer, as_polars(log.apply(_without_empty_text)))
         except UserError as error:  # MLflow's server shows its callers the message of this kind only
             raise MlflowException.invalid_parameter_value(str(error)) from error
-        return pd.DataFrame({"p": p}, index=model_input.index if isinstance(model_input, pd.DataFrame) else None)
+        return pd.DataFrame({"p": p}, index=log.index)
+
+
+def _without_empty_text(column: pd.Series) -> pd.Series:
+    """A blank among numbers may come as "", which no typed column can hold."""
+    if column.dtype != object:
+        return column
+    return column.mask([isinstance(cell, str) and not cell for cell in column], None)
 
 
 def predict_rows(tracer: Tracer, log: pl.DataFrame) -> Array:
@@ -31,7 +39,7 @@ def predict_rows(tracer: Tracer, log: pl.DataFrame) -> Array:
     for name in ("student", "correct"):
         if name not in log:
             raise UserError(f"The log needs a `{name}` column. It has: {', '.join(log.columns)}.")
-    blank = log["correct"].cast(pl.String).str.strip_chars().fill_null("").is_in(["", "NaN"])
+    blank = log["correct"].cast(pl.String).str.strip_chars().fill_null("") == ""
     history, interaction = _merge_rows_of_one_answer(log.filter(~blank))
     p = np.empty(len(log))
     p[~blank.to_numpy()] = tracer.score(history)["p"].to_numpy()[interaction]
@@ -45,11 +53,12 @@ def _merge_rows_of_one_answer(log: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
 
     Returns the interactions, and which of them each row became.
     """
-    row = pl.int_range(pl.len())
     if "order" not in log or "question" not in log:
         return log, np.arange(len(log))
-    first = pl.when(pl.col("order").is_null()).then(row).otherwise(row.min().over("student", "question", "order"))
-    rows = read_queries(log, [], "log").with_columns(first=log.select(first).to_series())
+    first = (
+        pl.when(pl.col("order").is_null()).then("index").otherwise(pl.min("index").over("student", "question", "order"))
+    )
+    rows = read_queries(log, [], "log").with_columns(log["order"]).with_row_index().with_columns(first=first)
     merged = rows.group_by("first", maintain_order=True).agg(pl.col("concepts").explode().drop_nulls().unique())
     interactions = log[merged["first"]].with_columns(merged["concepts"])
     return interactions, np.searchsorted(merged["first"].to_numpy(), rows["first"].to_numpy())

@@ -1,4 +1,4 @@
-"""Reads a log for a registered model: in the layout that it was trained on, or else in any that is recognised."""
+"""Reads a log for a registered model: in the layout that it was trained on, or in the plain generic one."""
 
 import json
 from dataclasses import asdict, replace
@@ -8,8 +8,13 @@ import polars as pl
 
 from ktflow.errors import UserError
 from ktflow.registry.version import Version
+from ktflow.tasks.ingest.binding import called, columns_of
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.pipeline import read_log
+from ktflow.tasks.ingest.reading.chunk import Header
+from ktflow.tasks.ingest.reading.reader import Reader
+from ktflow.tasks.ingest.recognition import header_score
+from ktflow.tasks.ingest.sources import check_source, question_table
 
 
 def trained_layout(version: Version, workspace: Path) -> LogOptions:
@@ -19,32 +24,51 @@ def trained_layout(version: Version, workspace: Path) -> LogOptions:
     return replace(options, questions=str(table) if table and table.is_file() else None)
 
 
+def overridden(trained: LogOptions, given: LogOptions) -> LogOptions:
+    said = {name: value for name, value in asdict(given).items() if value not in (None, [], {})}
+    return replace(trained, **said | {"map": trained.map | given.map})
+
+
 def read_history(source: Path, trained: LogOptions, given: LogOptions) -> pl.DataFrame:
-    """What the user has `given` wins. A given format or mapping describes another layout altogether."""
-    if given.format or given.map:
-        return read_log(source, given)
-    options = replace(trained, **{name: value for name, value in asdict(given).items() if value not in (None, [], {})})
-    if options == given:
-        return read_log(source, given)
-    try:
-        history = read_log(source, options)
-    except UserError as as_trained:
-        try:
-            return read_log(source, given)
-        except UserError as as_given:
-            if str(as_given) == str(as_trained):
-                raise
-            raise UserError(f"Read like the model's training log: {as_trained}\nRead afresh: {as_given}") from None
-    if options.pass_mark != given.pass_mark and not history["correct"].sum() and _has_right_answers(source, given):
+    """`trained` applies as far as it fits the log, and what the user has `given` overrides it."""
+    options = overridden(_fitted(source, trained, overridden(trained, given)), given)
+    history = read_log(source, options)
+    inherited_mark = options.pass_mark if given.pass_mark is None else None
+    if inherited_mark and not history["correct"].sum() and _holds_ones(source, options):
         raise UserError(
-            f"The model's log had a pass mark of {options.pass_mark:g}, but {source} has no score above 1. "
-            f"Add --pass-mark 1 if 1 means correct, or --pass-mark {options.pass_mark:g} if they are scores."
+            f"The model's log had a pass mark of {inherited_mark:g}, but {source} has no score above 1. "
+            f"Add --pass-mark 1 if 1 means correct, or --pass-mark {inherited_mark:g} if they are scores."
         )
     return history
 
 
-def _has_right_answers(source: Path, options: LogOptions) -> bool:
+def _fitted(source: Path, trained: LogOptions, reading: LogOptions) -> LogOptions:
+    """Leaves out what `trained` says of columns that this log lacks."""
+    header = _header(source, reading, leave_out=question_table(source, reading))
+    if header is None or header.roles:  # empty, or an interactions table, which describes itself
+        return LogOptions()
+    table = _header(Path(reading.questions), reading) if reading.questions else None
+    columns = columns_of(header) + (columns_of(table) if table else [])
+    mapped = {field: name for field, name in trained.map.items() if called(columns, name)}
+    return replace(
+        trained,
+        format=None if {"student", "correct"} <= set(header.names) else trained.format,
+        map=mapped,
+        pass_mark=trained.pass_mark if mapped.get("correct") == trained.map.get("correct") else None,
+        context=[name for name in trained.context if called(columns, name)],
+        ignore=[name for name in trained.ignore if called(columns, name)],
+    )
+
+
+def _header(source: Path, options: LogOptions, leave_out: Path | None = None) -> Header | None:
+    check_source(source)
+    chunks = Reader(header_score(options.map.values()), options.encoding).read(source, leave_out=leave_out)
+    return next((chunk.header for chunk in chunks), None)
+
+
+def _holds_ones(source: Path, options: LogOptions) -> bool:
+    """Whether the outcomes also read as 0 and 1, with some right."""
     try:
-        return bool(read_log(source, options)["correct"].sum())
+        return bool(read_log(source, replace(options, pass_mark=None))["correct"].sum())
     except UserError:
         return False

@@ -15,6 +15,7 @@ from ruamel.yaml import YAML
 
 from ktflow.models import model_names
 from ktflow.registry.card import model_card
+from ktflow.registry.client import connect
 from ktflow.registry.packaging import save_mlflow_model
 from ktflow.registry.publishing import MODEL_FOLDER, Submission, publish
 from ktflow.registry.store import Store
@@ -49,7 +50,7 @@ def add_version(store: Store, run: FinishedRun, name: str, fingerprint: str) -> 
         **{f"{side}_{key}": metrics[side][key] for side in ("valid", "test") for key in TAGGED_MEASURES},
     }
     tags = {key: _as_text(value) for key, value in facts.items()}
-    with tempfile.TemporaryDirectory(prefix="ktflow-") as folder:
+    with connect(store) as client, tempfile.TemporaryDirectory(prefix="ktflow-") as folder:
         files = Path(folder)
         save_mlflow_model(model.folder, files / MODEL_FOLDER)
         shutil.copyfile(run.lock_file, files / MODEL_FOLDER / "dvc.lock")
@@ -57,7 +58,7 @@ def add_version(store: Store, run: FinishedRun, name: str, fingerprint: str) -> 
         shutil.copyfile(model.metrics, files / "metrics.json")
         shutil.copytree(model.plots, files / "plots")
         card = model_card(tags, metrics, tracer.columns)
-        return publish(store, Submission(tags, _params(run.params_file, name), _series(model), files, card))
+        return publish(client, store, Submission(tags, _params(run.params_file, name), _series(model), files, card))
 
 
 def _params(params_file: Path, name: str) -> dict[str, str]:

@@ -20,10 +20,12 @@ class SplitParams:
 class FeatureParams:
     prior_answers: float = 5.0  # how many answers a question needs to outweigh its concepts' difficulty
     max_columns: int = 32  # context and outcome columns turned into features
+    sample_rows: int = 4_000_000  # training interactions that the statistics rest on, at most
 
     def __post_init__(self) -> None:
         require_range(self, "prior_answers", low=0.1)
         require_range(self, "max_columns", low=0)
+        require_range(self, "sample_rows", low=100)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,10 @@ from pathlib import Path
 
 
 class Layout:
-    def __init__(self, root: Path) -> None:
-        self.root = root = root.resolve()
+    def __init__(self, root: Path, relative: bool = False) -> None:
+        """With `relative`, every path but `root` holds only while that is the current folder."""
+        self.root = root.resolve()
+        root = Path() if relative else self.root
         self.params = root / "params.yaml"
         self.pipeline = root / "dvc.yaml"
         self.lock = root / "dvc.lock"

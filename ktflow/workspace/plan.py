@@ -24,10 +24,6 @@ class Plan:
     fingerprint: dict[str, Any]  # stage -> hash, or stage -> model -> hash
 
     @property
-    def simulated(self) -> bool:
-        return self.params["data"]["path"] is None
-
-    @property
     def log_options(self) -> dict[str, Any]:
         return {key: value for key, value in self.params["data"].items() if key != "path"}
 
@@ -91,8 +87,9 @@ def _log_fingerprint(layout: Layout, params: dict[str, Any]) -> str:
     if not path:
         raise UserError("The parameter data.path is empty. Name a log, or write null to simulate one.")
     log, options = locate_log(layout, params["data"])
-    if layout.work.is_relative_to(log.resolve()) or log.resolve().is_relative_to(layout.work):
-        raise UserError(f"The log {log} overlaps {layout.work}, which each run rewrites. Give it a folder of its own.")
+    work = layout.root / layout.work
+    if work.is_relative_to(log.resolve()) or log.resolve().is_relative_to(work):
+        raise UserError(f"The log {log} overlaps {work}, which each run rewrites. Give it a folder of its own.")
     return log_hash(log_files(log, options), home(layout), layout.local / "log_hash.json")
 
 
@@ -111,5 +108,5 @@ def _fingerprints(params: dict[str, Any], configs: dict[str, Any], code: dict[st
         "pretrain": training("pretrain"),
         "train": training("train"),
         "evaluate": {name: code_hash("ktflow.tasks.evaluate", f"ktflow.models.{name}") for name in code},
-        "report": value_hash(params["models"], params["data"]["path"] is None, code_hash("ktflow.tasks.report")),
+        "report": value_hash(params["models"], code_hash("ktflow.tasks.report")),
     }

@@ -17,7 +17,7 @@ from ktflow.workspace.dvc_calls import Dvc, open_dvc
 from ktflow.workspace.guard import ALLOW_SHRINK
 from ktflow.workspace.layout import Layout
 from ktflow.workspace.params_file import Changes, changed_params
-from ktflow.workspace.plan import Plan, make_plan
+from ktflow.workspace.plan import make_plan
 from ktflow.workspace.runner import IO_FAILED, RECORD, REFUSED
 
 LAST_STAGE = "register"
@@ -42,7 +42,6 @@ class StageFailed(UserError):
 @dataclass
 class Run:
     layout: Layout
-    plan: Plan
     dvc: Dvc
     environment: dict[str, str]  # for the stages
     started: list[str] = field(default_factory=list)
@@ -86,7 +85,7 @@ def open_run(layout: Layout, changes: Changes, allow_shrink: bool = False) -> It
         replace_bytes(layout.params, text)
         plan.save(layout)
         environment = {"PATH": os.pathsep.join([LAUNCHER_FOLDER, *os.get_exec_path()]), "DVC_ROOT": str(layout.root)}
-        run = Run(layout, plan, dvc, environment | ({ALLOW_SHRINK: "1"} if allow_shrink else {}))
+        run = Run(layout, dvc, environment | ({ALLOW_SHRINK: "1"} if allow_shrink else {}))
         try:
             yield run
         except StageFailed as failure:

@@ -3,6 +3,7 @@
 import fcntl
 import io
 import json
+import logging
 import os
 import shutil
 import sys
@@ -44,7 +45,11 @@ def run_stage(layout: Layout, address: str) -> int:
     layout.local.mkdir(parents=True, exist_ok=True)
     with (layout.local / "stage.lock").open("w") as lock, redirect_stdout(Tee()) as printed:
         fcntl.flock(lock, fcntl.LOCK_EX)  # outwaits the last moments of a stage whose run was killed
-        code, reason = _attempt(stage, Job(layout, model))
+        progress = logging.getLogger("ktflow")
+        progress.setLevel(logging.INFO)
+        progress.addHandler(logging.StreamHandler(printed))
+        os.chdir(layout.root)  # Polars would take a `[` in the workspace's own path for a pattern
+        code, reason = _attempt(stage, Job(Layout(layout.root, relative=True), model))
     try:
         Path(os.environ[RECORD]).write_text(json.dumps({"printed": printed.getvalue(), "reason": reason}))
     except (KeyError, OSError):

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from ktflow.errors import UserError
 from ktflow.models import model_class, model_names
 from ktflow.tasks import settings
 from ktflow.workspace.disk import remove
+from ktflow.workspace.guard import AcceptedLog, read_accepted, refuse_shrunken
 from ktflow.workspace.hashes import value_hash
 from ktflow.workspace.layout import Layout
 from ktflow.workspace.plan import Plan, home, in_experiment, locate_log, make_plan, read_plan
@@ -21,7 +22,7 @@ from ktflow.workspace.plan import Plan, home, in_experiment, locate_log, make_pl
 class Job:
     """One run of one stage."""
 
-    layout: Layout
+    layout: Layout  # with relative paths
     model: str
     outputs: dict[Path, Path] = field(default_factory=dict)  # draft -> its place once the stage has succeeded
 
@@ -51,7 +52,7 @@ def ingest(job: Job) -> None:
     from ktflow.tasks.ingest.pipeline import ingest
 
     table, account_file = job.draft(job.layout.table), job.draft(job.layout.account)
-    if job.plan.simulated:
+    if job.plan.params["data"]["path"] is None:
         from ktflow.tasks.simulate import write_simulated_log
 
         log, options = job.layout.drafts / "simulated.parquet", LogOptions()
@@ -67,11 +68,14 @@ def ingest(job: Job) -> None:
 def guard(job: Job) -> None:
     import polars as pl
 
-    from ktflow.workspace.guard import guard_log
+    from ktflow.tasks.simulate import is_simulated
 
     layout, params = job.layout, job.plan.params
-    interactions = pl.scan_parquet(layout.table, glob=False).select(pl.len()).collect().item()
-    guard_log(params["data"]["path"], interactions, layout.accepted, job.draft(layout.accepted), **params["guard"])
+    interactions = pl.scan_parquet(layout.table).select(pl.len()).collect().item()
+    log = AcceptedLog(params["data"]["path"], interactions, is_simulated(layout.table))
+    if layout.accepted.exists():
+        refuse_shrunken(log, read_accepted(layout.accepted), **params["guard"])
+    job.draft(layout.accepted).write_text(json.dumps(asdict(log)))
 
 
 def split(job: Job) -> None:
@@ -120,7 +124,7 @@ def _fit(job: Job, phase: Callable[..., Any], earlier: list[Path], out: Path) ->
     layout, plan, name = job.layout, job.plan, job.model
     prepared = [layout.features, layout.screen, layout.graph]
     recorded = output_hashes(layout.lock)
-    inputs = [recorded.get(path.relative_to(layout.root).as_posix()) for path in prepared + earlier]
+    inputs = [recorded.get(path.as_posix()) for path in prepared + earlier]
     scratch = layout.checkpoints(name) / phase.__name__ / value_hash(plan.fingerprint[phase.__name__][name], inputs)
     scratch.mkdir(parents=True, exist_ok=True)
     for stale in set(scratch.parent.iterdir()) - {scratch}:
@@ -163,7 +167,7 @@ def register(job: Job) -> None:
     from ktflow.workspace.summary import describe_results
 
     layout, plan = job.layout, job.plan
-    print(describe_results(layout, plan.params["data"]["path"]), flush=True)
+    print(describe_results(layout), flush=True)
     run = FinishedRun(
         root=home(layout),
         models={
@@ -177,7 +181,7 @@ def register(job: Job) -> None:
         lock_file=layout.lock,
         data_hash=output_hashes(layout.lock)[TABLE],
         log_options=plan.log_options,
-        simulated=plan.simulated,
+        simulated=read_accepted(layout.accepted).simulated,
         experiment=in_experiment(),
     )
     print(register(run, RegistryParams(**plan.params["registry"])).describe())

@@ -2,6 +2,7 @@
 
 import json
 
+from ktflow.workspace.guard import read_accepted
 from ktflow.workspace.layout import Layout
 
 SIMULATED = "Results on SIMULATED students: they show that the pipeline works, not how a model does on a real log."
@@ -26,11 +27,12 @@ def results_table(layout: Layout) -> list[dict[str, str]]:
     ]
 
 
-def results_title(log: str | None) -> str:
-    return SIMULATED if log is None else f"Results on {log}"
+def results_title(layout: Layout) -> str:
+    log = read_accepted(layout.accepted)
+    return SIMULATED if log.simulated else f"Results on {log.path}"
 
 
-def describe_results(layout: Layout, log: str | None) -> str:
+def describe_results(layout: Layout) -> str:
     rows = results_table(layout)
     widths = {column: max(len(column), *(len(row[column]) for row in rows)) for column in rows[0]}
     header = {column: column for column in widths}
@@ -38,14 +40,16 @@ def describe_results(layout: Layout, log: str | None) -> str:
         "  ".join(row[column].ljust(width) for column, width in widths.items()).rstrip() for row in [header, *rows]
     ]
     places = {
-        "Report": str(layout.report),
-        "Predictions": str(layout.reports / "predictions"),
+        "Report": str(layout.root / layout.report),
+        "Predictions": str(layout.root / layout.reports / "predictions"),
         "Registry": "kt ui, kt review",
         "Use the model": "kt predict, kt mastery, kt serve",
     }
-    if log is None:
+    if read_accepted(layout.accepted).simulated:
         places["Your own log"] = "kt run --data PATH"
-    return "\n".join(["", results_title(log), "", *lines, "", *(f"{k:15}{place}" for k, place in places.items()), ""])
+    return "\n".join(
+        ["", results_title(layout), "", *lines, "", *(f"{k:15}{place}" for k, place in places.items()), ""]
+    )
 
 
 def _figure(value: float | None) -> str:

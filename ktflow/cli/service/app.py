@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from importlib import metadata
 from typing import Any
 
@@ -18,12 +19,13 @@ from ktflow.tracer.tracer import Tracer
 
 CONCURRENT_PREDICTIONS = 4  # enough that a long history does not hold up short ones; few enough to bound memory
 SHOWN_ERRORS = 10
+EPOCH, MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 KNOWN_TYPES: dict[str, pl.DataType] = {
     "question": pl.String(),
     "correct": pl.Int8(),
     "position": pl.Int64(),
     "concepts": pl.List(pl.String),
-    "time": pl.Datetime("ms", "UTC"),
+    "time": pl.Datetime("ms"),
 }
 
 
@@ -87,9 +89,14 @@ def _frame(
     """Only the columns that the model can use, so a request's other keys cost nothing."""
     given = set(required).union(*rows)
     names = [name for name in (*KNOWN_TYPES, "bundle", *tracer.columns) if name in given]
-    return pl.DataFrame(
-        [pl.Series(name, [row.get(name) for row in rows], KNOWN_TYPES.get(name), strict=False) for name in names]
-    )
+    columns = {name: [row.get(name) for row in rows] for name in names}
+    if "time" in columns:
+        columns["time"] = [time and _epoch_milliseconds(time) for time in columns["time"]]
+    return pl.DataFrame([pl.Series(name, columns[name], KNOWN_TYPES.get(name), strict=False) for name in names])
+
+
+def _epoch_milliseconds(time: datetime) -> int:
+    return (time - (EPOCH if time.tzinfo else EPOCH.replace(tzinfo=None))) // MILLISECOND
 
 
 async def _invalid(request: Request, error: Exception) -> Response:

@@ -1,9 +1,9 @@
 """The bodies of requests and responses. Rows are TypedDicts, which validate several times faster than models."""
 
 from datetime import datetime
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import BaseModel, ConfigDict, FailFast, Field, FiniteFloat, Strict
+from pydantic import AfterValidator, BaseModel, ConfigDict, FailFast, Field, FiniteFloat, Strict, with_config
 from typing_extensions import TypedDict
 
 MAX_BODY_BYTES = 32 * 2**20
@@ -17,6 +17,7 @@ Whole = Annotated[int, Strict(), Field(ge=-(2**63), lt=2**63)]
 Cell = Annotated[str, Field(max_length=65536)] | Annotated[bool, Strict()] | Whole | FiniteFloat | None
 
 
+@with_config(ConfigDict(extra="allow"))
 class Candidate(TypedDict, extra_items=Cell):  # type: ignore[call-arg]
     """A question to predict. It may also carry the model's context columns."""
 
@@ -33,16 +34,25 @@ class Interaction(Candidate):
     bundle: NotRequired[str | Whole | None]
 
 
+def _of_one_student(rows: list[Any]) -> list[Any]:
+    if len({row.get("student") for row in rows} - {None}) > 1:
+        raise ValueError("these rows name more than one student; send a request for each")
+    return rows
+
+
+OneStudent = AfterValidator(_of_one_student)
+
+
 class HistoryRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     history: Annotated[
-        list[Interaction], FailFast(), Field(max_length=MAX_HISTORY, description="One student's answers, oldest first.")
+        list[Interaction], FailFast(), Field(max_length=MAX_HISTORY, description="Oldest first."), OneStudent
     ]
 
 
 class PredictRequest(HistoryRequest):
-    candidates: Annotated[list[Candidate], FailFast(), Field(max_length=MAX_CANDIDATES)]
+    candidates: Annotated[list[Candidate], FailFast(), Field(max_length=MAX_CANDIDATES), OneStudent]
 
 
 class RecommendRequest(HistoryRequest):

@@ -7,7 +7,7 @@ import polars as pl
 from ktflow.tasks.ingest import cells
 from ktflow.tasks.ingest.account import Account
 from ktflow.tasks.ingest.binding import Binding
-from ktflow.tasks.ingest.layout import BETWEEN, Layout
+from ktflow.tasks.ingest.layout import BETWEEN, Column, Layout
 from ktflow.tasks.ingest.options import LogOptions, setting
 from ktflow.tasks.ingest.questions import LISTED, QuestionTable
 from ktflow.tasks.ingest.reading.chunk import FILE, LINE, Chunk
@@ -50,7 +50,7 @@ class AnswerRules:
         own = [column for column in binding.columns if column.slot in chunk.cells]
         rows = chunk.cells.select(FILE, LINE).with_row_index(ROW)
         rows = rows.with_columns(pl.col(ROW).cast(pl.Int64) + self.account.rows_read)
-        rows = rows.with_columns(cells.clean(chunk.cells, column.slot, self.layout.missing) for column in own)
+        rows = rows.with_columns(self._cleaned(chunk, column) for column in own)
         self.account.rows_read += len(rows)
         rows = rows.with_columns(
             is_empty=pl.all_horizontal(column.cells.is_null() for column in own),
@@ -74,6 +74,10 @@ class AnswerRules:
         if "question" not in rows:
             rows = rows.with_columns(question=stand_in(pl.col("concepts")))
         return rows
+
+    def _cleaned(self, chunk: Chunk, column: Column) -> pl.Series:
+        text = cells.clean(chunk.cells, column.slot, self.layout.missing)
+        return cells.on_distinct(text, cells.plain_digits) if column.is_in(self.layout.whole_numbers) else text
 
     def _without_dropped(self, rows: pl.DataFrame, binding: Binding) -> pl.DataFrame:
         fields = binding.fields

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 import polars as pl
 
@@ -95,7 +94,7 @@ def bind(header: Header, table: Sequence[Column], layout: Layout, options: LogOp
         declared = (known for known in (*layout.context, *layout.outcomes) if key(known) == key(column.name))
         name = free_name(next(declared, column.name))
         seen[name] += 1
-        is_category = _is_in(column, layout.categories) or is_id(name) or None
+        is_category = column.is_in(layout.categories) or is_id(name) or None
         if header.roles and column in own:
             is_category = column.name in header.categories
         extras.append(Extra(column, name if seen[name] == 1 else f"{name} ({seen[name]})", role, is_category))
@@ -122,7 +121,7 @@ def _check_fields(
             f"{file} holds only the answers given, and no question table with the right ones was found.\n"
             f"Put {USUAL_QUESTION_TABLE} beside the log's folder, or name it with {setting('questions', 'FILE')}."
         )
-    needed = ["student", "correct"] + ["question"] * ("concepts" not in fields)
+    needed = ["student", "correct"] if "concepts" in fields else ["student", "question", "correct"]
     if absent := [field for field in needed if field not in fields]:
         flags = " --map ".join(f"{field}=COLUMN" for field in absent)
         raise UserError(
@@ -140,7 +139,7 @@ def _role(column: Column, columns: list[Column], header: Header, layout: Layout,
     if any(column in called(columns, name) for name in options.ignore):
         return None
     if any(column in called(columns, name) for name in options.context):
-        if _is_in(column, layout.outcomes):
+        if column.is_in(layout.outcomes):
             raise UserError(
                 f"{column.name!r} is known only after the answer, so as context it would give the answer away."
                 f" Take it out of {setting('context')}."
@@ -148,15 +147,11 @@ def _role(column: Column, columns: list[Column], header: Header, layout: Layout,
         return "context"
     if header.roles and column.name in header.roles.columns:
         return header.roles.columns[column.name]
-    if _is_in(column, layout.ignored) or _ROW_NUMBERS.fullmatch(key(column.name)):
+    if column.is_in(layout.ignored) or _ROW_NUMBERS.fullmatch(key(column.name)):
         return None
-    return (
-        "context" if _is_in(column, layout.context) else "outcome" if _is_in(column, layout.outcomes) else layout.others
-    )
-
-
-def _is_in(column: Column, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(key(column.name), key(pattern)) for pattern in patterns)
+    if column.is_in(layout.context):
+        return "context"
+    return "outcome" if column.is_in(layout.outcomes) else layout.others
 
 
 def is_id(name: str) -> bool:

@@ -54,6 +54,12 @@ def clean(rows: pl.DataFrame, slot: str, missing: tuple[str, ...] = ()) -> pl.Se
     return text.set(blank.fill_null(False), None) if blank.any() else text
 
 
+def plain_digits(text: pl.Series) -> pl.Series:
+    """Whole numbers without what pandas and spreadsheets add: `.0`, and marks between the thousands."""
+    text = text.str.replace(r"^(-?\d+)[.,]0$", "$1")
+    return text.str.replace_all(r"[.,\s]", "").zip_with(text.str.contains(r"^-?[1-9]\d{0,2}([.,\s]\d{3})+$"), text)
+
+
 def with_values(text: pl.Series) -> pl.Series:
     """Null where a cell only says that it has no value."""
     return text.set(text.str.contains(NO_VALUE).fill_null(False), None)
@@ -62,7 +68,7 @@ def with_values(text: pl.Series) -> pl.Series:
 def numbers(text: pl.Series, decimal_comma: bool) -> pl.Series:
     """Null where a cell is no finite number. The column's other values tell what 1,234 is, else `decimal_comma`."""
     values = text.cast(pl.Float64, strict=False)
-    if values.null_count() > text.null_count():
+    if values.null_count() > text.null_count() or (decimal_comma and _has_thousands_points(text)):
         text = text.str.replace_all(r"(\d)[\s'\u2019](\d{3})", "$1$2").str.replace_all(
             r"(\d{3})[\s'\u2019](\d{3})", "$1$2"
         )
@@ -70,13 +76,19 @@ def numbers(text: pl.Series, decimal_comma: bool) -> pl.Series:
         point, comma = text.str.contains(_DECIMAL_POINT), text.str.contains(_DECIMAL_COMMA)
         tells_point, tells_comma = (point & ~comma).any(), (comma & ~point).any()
         if tells_point == tells_comma:
-            tells_comma = decimal_comma and text.str.contains(",").any()
+            tells_comma = decimal_comma and (text.str.contains(",").any() or _has_thousands_points(text))
         if tells_comma:
             text = text.str.replace_all(".", "", literal=True).str.replace(",", ".").zip_with(comma, text)
         else:
             text = text.str.replace_all(",", "").zip_with(point, text)
         values = text.cast(pl.Float64, strict=False)
     return values.set(~values.is_finite().fill_null(True), None)
+
+
+def _has_thousands_points(text: pl.Series) -> bool:
+    """As in 998, 999, 1.000: some values have three digits after a point, and only the small ones have no point."""
+    fits = text.str.contains(r"^-?(0|[1-9]\d{0,2}(\.\d{3})*)$")
+    return fits.all() and text.str.contains(".", literal=True).drop_nulls().n_unique() == 2
 
 
 def scores(text: pl.Series, decimal_comma: bool, pass_mark: float | None) -> pl.Series:

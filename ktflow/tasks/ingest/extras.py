@@ -8,7 +8,7 @@ from ktflow.table import Role
 from ktflow.tasks.ingest import cells
 from ktflow.tasks.ingest.account import Tally
 
-QUANTITY_SHARE = 0.9  # of a column's values that must be numbers; the rest then count as missing
+STRAY_SHARE = 0.01  # of a quantity's values that may be text; they then count as missing
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})\b"
 
 
@@ -43,17 +43,20 @@ class ExtraColumn:
 
     @property
     def is_quantity(self) -> bool:
-        return self.numbers >= QUANTITY_SHARE * self.values if self.is_category is None else not self.is_category
+        if self.is_category is not None:
+            return not self.is_category
+        return self.values - self.numbers <= max(STRAY_SHARE * self.values, self.values >= 10)
 
     @property
     def is_usable(self) -> bool:
         """Dates, such as when an answer ended, are neither quantities nor categories."""
         return self.role == "context" or 2 * self.dates <= self.values
 
-    @property
-    def unreadable(self) -> Tally | None:
-        lost = self.values - self.numbers
-        return Tally(lost, [self.first_text]) if self.is_quantity and lost else None
+    def notes(self) -> dict[str, Tally]:
+        texts = self.values - self.numbers
+        result = "taken as missing" if self.is_quantity else "so the column is a category"
+        reason = f"{self.name} is no number, {result}"
+        return {reason: Tally(texts, [self.first_text])} if 0 < texts < self.numbers else {}
 
     @property
     def reading(self) -> pl.Expr:

@@ -19,6 +19,10 @@ _INDEX, _FIRST = "@index", "@first"  # a row's place, and that of the first row 
 def to_interactions(rows: pl.DataFrame, settled: Settled, account: Account) -> pl.DataFrame:
     keys = list(ORDER_KEYS) if "order" in rows else ["time"] if "time" in rows else []
     rows = _merged(_ordered(rows, keys, account), keys, settled, account)
+    if "order" in keys and not settled.has_questions and "bundle" not in rows:
+        # These may be one answer with a row a concept, so none may be predicted from another.
+        shares_order = pl.struct("student", *keys).is_duplicated() & ~_lacks(keys)
+        rows = rows.with_columns(bundle=pl.when(shares_order).then(pl.concat_str(keys, ignore_nulls=True)))
     problem = f"A question has more concepts than the limit of {limits.CONCEPTS_A_QUESTION}"
     too_many = rows["concepts"].str.count_matches(BETWEEN, literal=True) >= limits.CONCEPTS_A_QUESTION
     fix = f"Check that the right column holds the concepts: {setting('map', 'concepts=COLUMN')}."

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Protocol
 
@@ -31,6 +32,9 @@ class Column:
     def cells(self) -> pl.Expr:
         """Stripped text, null where blank."""
         return pl.col(self.slot)
+
+    def is_in(self, patterns: tuple[str, ...]) -> bool:
+        return any(fnmatchcase(key(self.name), key(pattern)) for pattern in patterns)
 
 
 @dataclass(frozen=True)
@@ -121,8 +125,10 @@ class Layout:
     ignored: tuple[str, ...] = ()
     others: Role | None = "outcome"  # the role of columns in none of these lists; None leaves them out
     categories: tuple[str, ...] = ()  # not quantities, though they may look it
+    whole_numbers: tuple[str, ...] = ()  # columns in which 1234.0 and 1,234 can only be 1234
     asking_times: tuple[str, ...] = ()  # time columns that mark the asking
     missing: tuple[str, ...] = ()  # cells that mean the same as a blank
     month_first: bool = False  # for dates with slashes, if the dates themselves do not tell
+    other_files: tuple[str, ...] = ()  # that come with the log and hold no answers
     needs_question_table: bool = False
     order_is_unique: bool = False  # no order value may stand for two answers of a student

@@ -34,6 +34,7 @@ class Settled:
     comparable: list[str]  # the extras that every file has
     roles: Roles
     order_is_unique: bool
+    has_questions: bool
 
 
 class Log:
@@ -59,6 +60,9 @@ class Log:
     def rows(self) -> Iterator[pl.DataFrame]:
         files: set[str] = set()
         for chunk in chain([self._first], self._chunks):
+            if files and chunk.file.rpartition("/")[2] in self._layout.other_files:
+                self._reader.skipped.append(chunk.file)
+                continue
             binding = self._binding(chunk)
             rows = self._rules.answers(chunk, binding)
             kept = [rows[name] for name in (*_PLAIN, "concepts", OTHER_CONCEPTS, *ORDERS) if name in rows]
@@ -85,13 +89,12 @@ class Log:
         roles = Roles({extra.name: extra.role for extra in extras}, self._time_marks())
         ignored = chain(*(binding.ignored for binding in bindings), (extra.name for extra in self._extras.values()))
         account.columns, account.time_marks = dict.fromkeys(ignored, "ignored") | roles.columns, roles.time_marks
-        for extra in extras:
-            if extra.unreadable:
-                account.noted[f"{extra.name} is no number, taken as missing"] = extra.unreadable
+        account.noted.update(note for extra in extras for note in extra.notes().items())
         shared = [extra.slot for extra in extras if all(extra in self._extra_columns(b) for b in bindings)]
         by_position = key(account.fields.get("order", "")) == "position" and "order" not in self._options.map
         names = {extra.slot: extra.name for extra in extras}
-        return Settled(columns, names, shared, roles, self._layout.order_is_unique and by_position)
+        unique = self._layout.order_is_unique and by_position
+        return Settled(columns, names, shared, roles, unique, "question" in account.fields)
 
     def _binding(self, chunk: Chunk) -> Binding:
         for header, binding in self._bindings:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import chain
 from pathlib import Path
 
 from ktflow.errors import UserError
@@ -38,7 +39,9 @@ def question_table(source: Path, options: LogOptions) -> Path | None:
         return Path(options.questions)
     folder = source if source.is_dir() else source.parent
     near = (folder, folder.resolve().parent)
-    places = (place / inner / USUAL_QUESTION_TABLE for place in near for inner in ("", "EdNet-Contents"))
+    beside = (place / inner / USUAL_QUESTION_TABLE for place in near for inner in ("", "EdNet-Contents"))
+    deeper = (sorted(source.glob(f"{'*/' * depth}{USUAL_QUESTION_TABLE}")) for depth in (1, 2))
+    places = chain(beside, chain.from_iterable(deeper))
     return next((place for place in places if os.path.isfile(place)), None)  # noqa: PTH113 (never raises)
 
 

@@ -15,7 +15,7 @@ def _skills(header: Sequence[Column], /) -> Found | None:
     names, ids = matching(header, "skill_name", "skill"), matching(header, "skill_id")
     if len(names) != 1 or len(ids) != 1:
         return USUAL["concepts"](header)
-    name, skill_id = names[0].cells, ids[0].cells.str.strip_suffix(".0")
+    name, skill_id = names[0].cells, ids[0].cells
     # The collapsed release joins a question's ids under just one of its names, so there the ids decide.
     collapsed = (skill_id.str.contains(_JOINED_IDS), Found(ids, skill_id))
     value = pl.when(name != "NA").then(name).otherwise(skill_id)
@@ -27,6 +27,7 @@ def _split(cell: pl.Expr) -> pl.Expr:
     return pl.when(cell.str.contains(_JOINED_IDS)).then(ids).when(cell != "noskill").then(split_on_bars(cell))
 
 
+_WHOLE_NUMBERS = ("*id", "ms_first_response", "overlap_time", "first_action")
 _FIELDS = {**USUAL, **named("student", "user_id"), **named("question", "problem_id"), "concepts": _skills}
 
 _2009 = Layout(
@@ -44,6 +45,7 @@ _2009 = Layout(
         *("answer_id", "answer_text", "actions", "end_time", "opportunity*"),
     ),
     categories=("first_action",),
+    whole_numbers=_WHOLE_NUMBERS,
     asking_times=("start_time",),
 )
 _2012 = replace(
@@ -56,6 +58,7 @@ _2015 = Layout(
     "2015",
     signature=("user_id", "sequence_id", "log_id", "correct"),
     fields={**USUAL, **named("student", "user_id"), **named("concepts", "sequence_id"), **named("order", "log_id")},
+    whole_numbers=_WHOLE_NUMBERS,
 )
 _2017 = Layout(
     "2017",
@@ -66,6 +69,7 @@ _2017 = Layout(
     outcomes=("timeTaken", "hintCount", "attemptCount", "hint", "bottomHint"),
     # Of its 80 or so columns, many sum up the student's whole year or come from models fitted on it.
     others=None,
+    whole_numbers=_WHOLE_NUMBERS,
     asking_times=("startTime",),
 )
 

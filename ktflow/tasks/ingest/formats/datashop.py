@@ -34,6 +34,10 @@ def _step(problem: pl.Expr, step: pl.Expr) -> pl.Expr:
     return pl.coalesce(problem + " :: " + step, problem, step)
 
 
+def _is_study(first_attempt: pl.Expr) -> pl.Expr:
+    return first_attempt.str.to_lowercase().is_in(["study", "unknown"])
+
+
 def _is_ungraded(outcome: pl.Expr) -> pl.Expr:
     return ~outcome.str.to_lowercase().is_in(["correct", "incorrect", "hint"])
 
@@ -53,7 +57,7 @@ _STEPS = Layout(
         **named("time", "First Transaction Time"),
     },
     split_concepts=lambda cell: cell.str.replace_all("~~", BETWEEN, literal=True),
-    drop={"not graded, such as a study trial": built_from("First Attempt", by=_is_ungraded)},
+    drop={"not graded, such as a study trial": built_from("First Attempt", by=_is_study)},
     # Conditions are left as outcomes: some exports keep "timeout" or "keypress" there.
     context=("Problem Hierarchy", "Problem View", "Level (*)", "School", "Class"),
     outcomes=("Incorrects", "Hints", "Corrects", "*Duration (sec)", "Student Response Type", "Help Level"),

@@ -37,6 +37,7 @@ LAYOUTS = (
         outcomes=("elapsed_time",),
         ignored=("bundle_id", "explanation_id", "deployed_at"),
         categories=("part",),
+        whole_numbers=("solving_id", "elapsed_time"),
         asking_times=("timestamp",),
         needs_question_table=True,
     ),

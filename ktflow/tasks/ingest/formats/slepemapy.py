@@ -6,8 +6,8 @@ from ktflow.tasks.ingest.layout import Layout, built_from, named
 
 
 def _agree(asked: pl.Expr, answered: pl.Expr) -> pl.Expr:
-    # A blank answer is "I don't know". Blanks also make pandas save that column as 12.0.
-    return asked.eq_missing(answered.str.strip_suffix(".0")).cast(pl.String)
+    # A blank answer is "I don't know".
+    return asked.eq_missing(answered).cast(pl.String)
 
 
 LAYOUTS = (
@@ -26,5 +26,7 @@ LAYOUTS = (
         outcomes=("response_time",),
         ignored=("id", "options", "ip_*"),
         categories=("place_map", "language"),
+        whole_numbers=("user", "place_*", "type", "response_time"),
+        other_files=("place.csv", "place_type.csv"),
     ),
 )

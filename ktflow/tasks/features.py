@@ -1,0 +1,82 @@
+"""The `features` stage: fits the featurizer on training students, and writes training and validation arrays.
+
+Test students are dropped as the table is read, so nothing downstream of this stage but `evaluate` can see them.
+"""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ktflow.features.fitting import GROUPS, fit_featurizer
+from ktflow.features.vocabulary import concept_key, fit_vocabulary
+from ktflow.nn.corpus import Corpus
+from ktflow.nn.sequences import UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Sequences
+from ktflow.table import read_parts, read_roles
+from ktflow.tasks.settings import FeatureParams
+from ktflow.tasks.split import BINS
+
+UNSEEN_SHARE = 0.01  # of training rows, featurized as if their question were new; a dense log has no others
+
+log = logging.getLogger(__name__)
+
+
+def build_features(table: Path, split: Path, out: Path, params: FeatureParams) -> None:
+    students = pl.read_parquet(split)
+    training, validation = students.filter(split="train"), students.filter(split="valid")
+    tag_counts, sample = _survey(table, training, params.sample_rows)
+    featurizer, features, outcomes = fit_featurizer(
+        sample,
+        _groups(sample, training),
+        fit_vocabulary(tag_counts),
+        read_roles(table),
+        params.prior_answers,
+        params.max_columns,
+    )
+    del sample
+
+    out.mkdir(parents=True)
+    vocabulary = featurizer.vocabulary
+    question_answers = np.zeros(vocabulary.question_count, np.int64)
+    concept_answers = np.zeros(vocabulary.concept_count, np.int64)
+    rng = np.random.default_rng(0)
+    for number, part in enumerate(read_parts(table, training["student"])):
+        rows = featurizer.encode(part)
+        question_answers += np.bincount(rows.question, minlength=len(question_answers))
+        concept_answers += np.bincount(rows.pair_concept, minlength=len(concept_answers))
+        question = np.where(rng.random(len(rows)) < UNSEEN_SHARE, UNKNOWN_QUESTION, rows.question)
+        _save(featurizer.transform(replace(rows, question=question), _groups(part, training)), out, "train", number)
+    for number, part in enumerate(read_parts(table, validation["student"])):
+        _save(featurizer.transform(featurizer.encode(part)), out, "valid", number)
+
+    concept_answers[UNKNOWN_CONCEPT] = 0
+    featurizer.save(out)
+    Corpus(features, outcomes, len(training), question_answers, concept_answers).save(out)
+    tag_counts.sort("question", "concepts").write_parquet(out / "tags.parquet", row_group_size=1_000_000)
+    log.info("%d features for each of %s training interactions", len(features), f"{question_answers.sum():,}")
+
+
+def _survey(table: Path, training: pl.DataFrame, sample_rows: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Counts each question's tags over all training students, and gathers a bounded sample of them."""
+    rows_before = pl.col("interactions").cum_sum() - pl.col("interactions")
+    sampled = training.sort("hash").filter(rows_before < sample_rows)["student"].implode()
+    counts, sample = [], []
+    for part in read_parts(table, training["student"]):
+        counts.append(part.group_by("question", concept_key()).len("answers"))
+        counts = [pl.concat(counts).group_by("question", "concepts").sum()]
+        sample.append(part.filter(pl.col("student").is_in(sampled)))
+    return counts[0], pl.concat(sample)
+
+
+def _groups(interactions: pl.DataFrame, training: pl.DataFrame) -> np.ndarray:
+    group = training["hash"] // BINS**2 % GROUPS + 1  # digits that the split does not use
+    return interactions["student"].replace_strict(training["student"], group).to_numpy()
+
+
+def _save(sequences: Sequences, out: Path, side: str, number: int) -> None:
+    halved = replace(
+        sequences, features=sequences.features.astype(np.float16), outcomes=sequences.outcomes.astype(np.float16)
+    )
+    halved.save(out / f"{side}-{number:05}.safetensors")

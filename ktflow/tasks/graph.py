@@ -1,0 +1,72 @@
+"""The `graph` stage: the bipartite graph of the training students' questions and concepts."""
+
+import json
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from safetensors.numpy import load_file, save_file
+
+from ktflow.features.featurizer import Featurizer
+from ktflow.features.vocabulary import JOINER
+from ktflow.nn.sequences import Array
+from ktflow.tasks.settings import GraphParams
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
+
+log = logging.getLogger(__name__)
+
+
+def build_graph(features: Path, out: Path, params: GraphParams) -> None:
+    vocabulary = Featurizer.load(features).vocabulary
+    tags = (
+        pl.read_parquet(features / "tags.parquet")
+        .filter(pl.col("concepts") != "")
+        .with_columns(pl.col("concepts").str.split(JOINER), share=pl.col("answers") / pl.sum("answers").over("question"))
+        .explode("concepts")
+        .group_by("question", "concepts")
+        .agg(pl.sum("share"))
+        .filter(pl.col("share") >= params.min_share - 1e-9)
+    )
+    pairs = sorted(
+        (vocabulary.question_index[question], vocabulary.concept_index[concept])
+        for question, concept, _ in tags.iter_rows()
+    )
+    edges = np.ascontiguousarray(np.array(pairs, np.int64).reshape(-1, 2).T)
+    statistics = _describe(edges, len(vocabulary.questions), len(vocabulary.concepts))
+
+    out.mkdir(parents=True)
+    nodes = np.array([vocabulary.question_count, vocabulary.concept_count])
+    save_file({"edges": edges, "nodes": nodes}, out / "graph.safetensors")
+    (out / "statistics.json").write_text(json.dumps(statistics, indent=2))
+    log.info("Graph: %(questions)d questions, %(concepts)d concepts, %(edges)d edges", statistics)
+
+
+def load_edges(graph: Path) -> Array:
+    """[2, E] question and concept indices."""
+    return load_file(graph / "graph.safetensors")["edges"]
+
+
+def load_graph(graph: Path) -> "HeteroData":
+    """The stage's output as a PyG object. It is stored as safetensors, so that nothing is unpickled."""
+    from ktflow.nn.graph import question_concept_graph  # PyG takes seconds to import
+
+    stored = load_file(graph / "graph.safetensors")
+    return question_concept_graph(stored["edges"], *stored["nodes"].tolist())
+
+
+def _describe(edges: Array, questions: int, concepts: int) -> dict[str, float]:
+    question_degrees, concept_degrees = (np.unique(ends, return_counts=True)[1] for ends in edges)
+    return {
+        "questions": questions,
+        "concepts": concepts,
+        "edges": edges.shape[1],
+        "density": edges.shape[1] / max(questions * concepts, 1),
+        "untagged_questions": questions - len(question_degrees),
+        "questions_with_several_concepts": int((question_degrees > 1).sum()),
+        "most_concepts_a_question": int(question_degrees.max(initial=0)),
+        "most_questions_a_concept": int(concept_degrees.max(initial=0)),
+    }

@@ -1,0 +1,104 @@
+"""The `split` stage: deals students, never rows, to the train, valid and test sides."""
+
+import hashlib
+import logging
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ktflow.errors import UserError
+from ktflow.tasks.settings import FOLDS, SplitParams
+
+SIDES = ("train", "valid", "test")
+TEST_FOLD = -1
+# A student's hash falls in one of 100 bins: 20 for test, 16 for each fold.
+BINS, TEST_BINS = 100, 20
+MIN_STUDENTS = len(SIDES)
+
+log = logging.getLogger(__name__)
+
+
+def split_students(table: Path, out: Path, params: SplitParams) -> None:
+    """Writes `student`, `interactions`, `right`, `hash`, `fold` and `split`, in the table's order."""
+    students = assign_sides(list_students(pl.scan_parquet(table)), params)
+    _require_both_outcomes(students, "The log")
+    _require_both_outcomes(students.filter(split="train"), "The training students' part of the log")
+    students.write_parquet(out, row_group_size=1_000_000)
+    counts = {side: int((students["split"] == side).sum()) for side in SIDES}
+    log.info("Students: %s", ", ".join(f"{count:,} {side}" for side, count in counts.items()))
+
+
+def list_students(interactions: pl.LazyFrame) -> pl.DataFrame:
+    """Each student's `interactions` and `right` answers, and their `split` if the log gives one."""
+    totals = [pl.len().alias("interactions"), pl.col("correct").cast(pl.Int64).sum().alias("right")]
+    if "split" not in interactions.collect_schema():
+        return interactions.group_by("student", maintain_order=True).agg(totals).collect(engine="streaming")
+    runs = interactions.group_by("student", "split", maintain_order=True).agg(totals).collect(engine="streaming")
+    torn = runs.drop_nulls("split").filter(pl.col("student").is_duplicated())
+    if len(torn):
+        raise UserError(
+            f"The split column puts student {torn['student'][0]!r} on more than one side. Students are split, "
+            "never rows: give each student one side, or remove the column."
+        )
+    return runs.group_by("student", maintain_order=True).agg(
+        pl.col("interactions", "right").sum(), pl.col("split").drop_nulls().first()
+    )
+
+
+def assign_sides(students: pl.DataFrame, params: SplitParams) -> pl.DataFrame:
+    """Adds `hash`, `fold` and `split` to a frame of distinct students. Its own `split` column overrides the hash."""
+    if len(students) < MIN_STUDENTS:
+        raise UserError(
+            f"The log has {len(students)} student(s), too few to split: training, validation and test need one each "
+            "at the very least. Use a log with more students, or check that the right column is read as the student."
+        )
+    hashes = np.array([student_hash(student) for student in students["student"]], np.int64)
+    bins = hashes % BINS
+    fold = np.where(bins < TEST_BINS, TEST_FOLD, (bins - TEST_BINS) % FOLDS)
+    given = "split" in students and students["split"].is_not_null().any()
+    if given:
+        fold = _given_folds(students["split"].to_numpy(), hashes, fold)
+    elif _empty_side(fold, params):
+        log.warning("The hash leaves a side without students, so they are dealt out by the rank of their hash.")
+        fold = _dealt_folds(hashes, params)
+    if side := _empty_side(fold, params):
+        raise UserError(f"The split column leaves no {side} student. Give each side some, or remove the column.")
+    return students.with_columns(hash=hashes, fold=fold.astype(np.int8), split=pl.Series(_sides(fold, params)))
+
+
+def student_hash(student: str) -> int:
+    """Depends on the id alone, so a student keeps their side as the log grows. Changing it would move everyone."""
+    return int.from_bytes(hashlib.sha256(student.encode()).digest()[:7], "big")
+
+
+def _given_folds(given: np.ndarray, hashes: np.ndarray, hashed: np.ndarray) -> np.ndarray:
+    """`valid` is fold 0. If the log names no validation students, its `train` is hashed into all five folds."""
+    first = int((given == "valid").any())
+    training = first + hashes // BINS % (FOLDS - first)
+    return np.select([given == "test", given == "valid", given == "train"], [TEST_FOLD, 0, training], hashed)
+
+
+def _dealt_folds(hashes: np.ndarray, params: SplitParams) -> np.ndarray:
+    rank = np.argsort(np.argsort(hashes))
+    tested = max(round(len(hashes) * TEST_BINS / BINS), 1)
+    first = params.fold if len(hashes) - tested < FOLDS else 0  # too few to fill every fold: start with the one asked
+    return np.where(rank < tested, TEST_FOLD, (rank - tested + first) % FOLDS)
+
+
+def _sides(fold: np.ndarray, params: SplitParams) -> np.ndarray:
+    return np.select([fold == TEST_FOLD, fold == params.fold], ["test", "valid"], "train")
+
+
+def _empty_side(fold: np.ndarray, params: SplitParams) -> str | None:
+    sides = _sides(fold, params)
+    return next((side for side in SIDES if side not in sides), None)
+
+
+def _require_both_outcomes(students: pl.DataFrame, subject: str) -> None:
+    right, answers = students["right"].sum(), students["interactions"].sum()
+    if right in (0, answers):
+        raise UserError(
+            f"{subject} has one class only: all {answers:,} answers are {'correct' if right else 'incorrect'}, "
+            "so there is nothing to learn. Check the column read as `correct`, and the pass mark."
+        )

@@ -1,0 +1,59 @@
+"""The questions that a model knows, by concept."""
+
+import polars as pl
+
+from ktflow.features.featurizer import Featurizer
+from ktflow.features.vocabulary import JOINER
+from ktflow.nn.corpus import Corpus
+
+TYPICAL_QUESTIONS = 8  # a concept's most answered; its mastery is the mean over them
+PRACTICE_QUESTIONS = 100  # a concept's most answered; recommendations come from these
+ANY_QUESTION = "\x00any"  # unseen by every model: stands in for a concept that has no known question
+
+
+class Catalogue:
+    def __init__(self, featurizer: Featurizer, corpus: Corpus) -> None:
+        vocabulary = featurizer.vocabulary
+        self.questions = pl.DataFrame(
+            {
+                "question": vocabulary.questions,
+                "concepts": [key.split(JOINER) if key else [] for key in vocabulary.usual_concepts],
+                "answers": corpus.question_answers[1:],
+            },
+            schema_overrides={"concepts": pl.List(pl.String)},
+        )
+        self.concepts = pl.DataFrame(
+            {"concept": vocabulary.concepts}, schema={"concept": pl.String}
+        )
+        by_concept = (
+            self.questions.with_columns(concept="concepts")
+            .explode("concept")
+            .drop_nulls("concept")
+            .sort("answers", descending=True, maintain_order=True)
+            .drop("answers")
+        )
+        rank = pl.int_range(pl.len()).over("concept")
+        self.typical = by_concept.filter(rank < TYPICAL_QUESTIONS)
+        self.practice = by_concept.filter(rank < PRACTICE_QUESTIONS)
+
+    def typical_questions(self, wanted: pl.DataFrame) -> pl.DataFrame:
+        """Repeats each row of `wanted` for each typical `question`, with its `concepts`, of the row's `concept`."""
+        return wanted.join(self.typical, on="concept", how="left", maintain_order="left_right").with_columns(
+            pl.col("question").fill_null(ANY_QUESTION), pl.col("concepts").fill_null(pl.concat_list("concept"))
+        )
+
+    def with_concepts(self, history: pl.DataFrame) -> pl.DataFrame:
+        """Gives each untagged row its question's usual concepts, as the featurizer does."""
+        usual = self.questions.select("question", usual="concepts")
+        given = pl.col("concepts").list.filter(pl.element() != "")
+        return (
+            history.join(usual, on="question", how="left", maintain_order="left")
+            .with_columns(concepts=pl.when(given.list.len() > 0).then(given).otherwise("usual"))
+            .drop("usual")
+        )
+
+    def attempts(self, history: pl.DataFrame) -> pl.DataFrame:
+        """`student`, `concept`, `attempts`, for the concepts that each student has met."""
+        tagged = self.with_concepts(history.select("student", "question", "concepts"))
+        pairs = tagged.select("student", concept=pl.col("concepts").list.unique()).explode("concept").drop_nulls()
+        return pairs.group_by("student", "concept").agg(attempts=pl.len().cast(pl.Int64))

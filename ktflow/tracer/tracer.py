@@ -1,0 +1,170 @@
+"""The one predictor. Scoring, candidates, mastery and recommendations differ only in their queries."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ktflow.errors import UserError
+from ktflow.features.featurizer import Featurizer
+from ktflow.features.rows import VISIBLE
+from ktflow.nn.inference import read_sequences
+from ktflow.nn.sequences import Array
+from ktflow.table import Role
+from ktflow.tracer.catalogue import Catalogue
+from ktflow.tracer.frames import ONLY_STUDENT, as_polars, read_history, read_queries
+from ktflow.tracer.saved import SavedModel
+
+ROWS_AT_ONCE = 200_000
+WEAKEST_CONCEPTS = 3  # that recommendations are drawn from
+_QUERY = "\x00query"
+
+
+class Tracer:
+    """A trained model. Frames may be Polars or pandas; results are Polars. It is safe to share between threads."""
+
+    def __init__(self, saved: SavedModel, featurizer: Featurizer) -> None:
+        self.saved, self.featurizer = saved, featurizer
+        self.name = saved.name
+        self.columns: dict[str, Role] = {column.name: column.role for column in featurizer.columns}
+        self.questions, self.concepts = featurizer.vocabulary.questions, featurizer.vocabulary.concepts
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "Tracer":
+        return cls(SavedModel.load(Path(folder)), Featurizer.load(Path(folder)))
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.featurizer, self.saved.corpus)
+
+    def score(self, log: Any, readings: bool = False) -> pl.DataFrame:
+        """Predicts every answer from those before it: `student`, `position`, `question`, `correct`, `p`.
+
+        Rows come back in the order given. `readings` adds the model's own, such as MASKT's `balance`.
+        """
+        history, order = read_history(as_polars(log), self.featurizer.columns)
+        position = pl.int_range(pl.len(), dtype=pl.Int32).over("student").alias("position")
+        scored = history.select("student", position, "question", "correct")
+        values = self._read(history)
+        return scored.with_columns(**(values if readings else {"p": values["p"]}))[order.arg_sort()]
+
+    def predict(self, history: Any, candidates: Any) -> pl.DataFrame:
+        """Adds `p` to each candidate: the chance of a right answer if it were that student's next question."""
+        history, candidates = as_polars(history), as_polars(candidates)
+        if len(history) and len(candidates) and ("student" in history) != ("student" in candidates):
+            raise UserError("Give a `student` column in both the history and the candidates, or in neither.")
+        context = [column for column in self.featurizer.columns if column.role == "context"]
+        p = self._ask(self._history(history), read_queries(candidates, context, "table of candidates"))
+        return candidates.with_columns(p=p) if len(candidates) else candidates.with_columns(p=pl.lit(0.0)).clear()
+
+    def mastery(self, history: Any) -> pl.DataFrame:
+        """`student`, `concept`, `mastery`, `attempts`, for every concept that the model or the history knows.
+
+        Mastery is the mean chance of a right answer, now, to the concept's most answered questions.
+        """
+        return pl.concat([self._mastery(part, students) for part, students in self._by_students(history)])
+
+    def mastery_over_time(self, history: Any, concepts: Sequence[str]) -> pl.DataFrame:
+        """`position`, `concept`, `mastery`: one student's mastery after each of their answers."""
+        history = self._history(history).with_columns(student=pl.lit(ONLY_STUDENT))
+        moments = pl.DataFrame({"student": ONLY_STUDENT, VISIBLE: np.arange(len(history)) + 1})
+        typical = self.catalogue.typical_questions(pl.DataFrame({"concept": concepts}, {"concept": pl.String}))
+        queries = moments.join(typical, how="cross", maintain_order="left_right")
+        asked = queries.with_columns(p=self._ask(history, queries.drop("concept")), position=pl.col(VISIBLE) - 1)
+        return asked.group_by("position", "concept", maintain_order=True).agg(mastery=pl.mean("p"))
+
+    def recommend(self, history: Any, count: int = 5, target: float = 0.7) -> pl.DataFrame:
+        """`student`, `question`, `concept`, `mastery`, `p`: what to practise next, the best first.
+
+        Questions come from the weakest concepts that the student has met (from any, for a new student), and have a
+        chance of success near `target`. Those already answered correctly come last.
+        """
+        if count < 1 or not 0 < target < 1:
+            raise UserError(f"count must be at least 1 and target between 0 and 1, not {count} and {target}.")
+        return pl.concat([self._recommend(*part, count, target) for part in self._by_students(history)])
+
+    def question_vectors(self) -> pl.DataFrame | None:
+        """`question`, its first `concept`, its training `answers` and its `vector`; None if the model has none."""
+        vectors = self.saved.model.question_vectors()
+        if vectors is None:
+            return None
+        return self.catalogue.questions.select(
+            "question", pl.col("concepts").list.first().alias("concept"), "answers"
+        ).with_columns(vector=pl.Series(vectors.detach().numpy()[1:]))
+
+    def _history(self, history: Any) -> pl.DataFrame:
+        return read_history(as_polars(history), self.featurizer.columns)[0]
+
+    def _by_students(self, history: Any) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """The history and its students, few enough at a time that all their concepts can be asked about."""
+        given = as_polars(history)
+        history = self._history(given)
+        students = history.select("student").unique(maintain_order=True)
+        if not len(history):
+            yield history, students if "student" in given else pl.DataFrame({"student": [ONLY_STUDENT]})
+        for some in students.iter_slices(max(ROWS_AT_ONCE // (len(self.catalogue.typical) + 1), 1)):
+            yield history.filter(pl.col("student").is_in(some["student"].implode())), some
+
+    def _mastery(self, history: pl.DataFrame, students: pl.DataFrame) -> pl.DataFrame:
+        met = self.catalogue.attempts(history)
+        known = students.join(self.catalogue.concepts, how="cross")
+        pairs = pl.concat([known, met.drop("attempts")]).unique()
+        pairs = students.join(pairs.sort("concept"), on="student", maintain_order="left_right")
+        queries = self.catalogue.typical_questions(pairs)
+        asked = queries.with_columns(p=self._ask(history, queries.drop("concept")))
+        mastery = asked.group_by("student", "concept", maintain_order=True).agg(mastery=pl.mean("p"))
+        return mastery.join(met, on=["student", "concept"], how="left", maintain_order="left").fill_null(0)
+
+    def _recommend(self, history: pl.DataFrame, students: pl.DataFrame, count: int, target: float) -> pl.DataFrame:
+        mastery = self._mastery(history, students).join(self.catalogue.concepts, on="concept", how="semi")
+        weakest = (
+            mastery.filter((pl.col("attempts") > 0) | (pl.max("attempts").over("student") == 0))
+            .sort("mastery", "concept")
+            .filter(pl.int_range(pl.len()).over("student") < WEAKEST_CONCEPTS)
+        )
+        offers = weakest.join(self.catalogue.practice, on="concept", maintain_order="left_right")
+        offers = offers.unique(["student", "question"], keep="first", maintain_order=True)
+        solved = history.group_by("student", "question").agg(solved=pl.max("correct"))
+        ranked = (
+            offers.with_columns(p=self._ask(history, offers.select("student", "question", "concepts")))
+            .join(solved, on=["student", "question"], how="left")
+            .sort(pl.col("solved").fill_null(0), (pl.col("p") - target).abs(), "question")
+            .filter(pl.int_range(pl.len()).over("student") < count)
+        )
+        in_order = students.join(ranked, on="student", maintain_order="left_right")
+        return in_order.select("student", "question", "concept", "mastery", "p")
+
+    def _ask(self, history: pl.DataFrame, queries: pl.DataFrame) -> Array:
+        """Each query's `p`. Queries go after their student's history, and see none of each other."""
+        if not len(queries):
+            return np.empty(0)
+        rows = pl.concat([history, queries.with_row_index(_QUERY)], how="diagonal")
+        if rows["student"].n_unique() > 1:
+            rows = rows.filter(pl.col("student").is_in(queries["student"].implode())).sort("student", maintain_order=True)
+        answered = pl.col(_QUERY).is_null().sum().over("student").cast(pl.Int64)
+        rows = rows.with_columns((pl.col(VISIBLE) if VISIBLE in queries else answered).alias(VISIBLE))
+        p = np.empty(len(queries))
+        p[rows[_QUERY].drop_nulls().to_numpy()] = self._read(rows)["p"][rows[_QUERY].is_not_null().to_numpy()]
+        return p
+
+    def _read(self, rows: pl.DataFrame) -> dict[str, Array]:
+        """`p`, and the model's own readings, for each row."""
+        if not len(rows):
+            return {"p": np.empty(0)}
+        parts = []
+        for part in _whole_students(rows):
+            readings = read_sequences(self.saved.model, self.featurizer.transform(self.featurizer.encode(part)))
+            parts.append({"p": self.saved.calibration(readings.pop("logit")), **readings})
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _whole_students(rows: pl.DataFrame) -> list[pl.DataFrame]:
+    """Slices of about ROWS_AT_ONCE rows that cut no student in two."""
+    if len(rows) <= ROWS_AT_ONCE:
+        return [rows]
+    firsts = rows["student"].is_first_distinct().arg_true().to_numpy()
+    cuts = firsts[np.unique(firsts // ROWS_AT_ONCE, return_index=True)[1]].tolist()
+    return [rows[start:stop] for start, stop in zip(cuts, [*cuts[1:], len(rows)], strict=True)]

@@ -1,0 +1,160 @@
+import io
+import zipfile
+from datetime import datetime
+
+import pytest
+
+ASSISTMENTS_2009 = "order_id,user_id,problem_id,correct,skill_id,skill_name,hint_count,template_id,position\n"
+STEPS = "Anon Student Id\tProblem Name\tStep Name\tFirst Transaction Time\tFirst Attempt"
+KT1 = "timestamp,solving_id,question_id,user_answer,elapsed_time\n"
+EDNET = {
+    "KT1/u2.csv": KT1 + "1565096190868,1,q1,b,38000\n1565096221062,2,q2,a,900\n1565096221062,2,q3,d,900\n",
+    "KT1/u10.csv": KT1 + "1565096190868,1,q1,,100\n1565096290868,2,q1,c,100\n1565096390868,3,q9,c,100",
+    "contents/questions.csv": "question_id,bundle_id,correct_answer,part,tags\n"
+    "q1,b1,b,1,2;1;2\nq2,b2,c,3,-1\nq3,b2,d,3,7\n",
+    "contents/lectures.csv": "lecture_id,part,tags\nl1,1,2\n",
+}
+
+
+def test_assistments_2009(read, refusal):
+    text = (
+        ASSISTMENTS_2009 + "20,7,5,0,1,Area,2,30,4\n3,7,6,1,9,,0,31,4\n20,7,5,0,13,Box_Plot,2,30,4\n30,7,8,1,,,0,31,4\n"
+    )
+    log = read(text)
+    assert log["concepts"] == [["9"], ["Area", "Box_Plot"], []]
+    assert log["template_id"] == ["31", "30", "31"]
+    assert log.roles.columns == {"hint_count": "outcome", "template_id": "context", "log_position": "context"}
+    assert "give the answer away" in refusal(text, context=["hint_count"])
+
+
+def test_assistments_2009_collapsed_goes_by_ids_throughout(read):
+    log = read(ASSISTMENTS_2009 + "1,7,5,0,1,Area,2,30,4\n2,7,6,1,1_13,Area,0,31,4\n")
+    assert log["concepts"] == [["1"], ["1", "13"]]
+
+
+def test_ids_that_are_whole_numbers_lose_what_spreadsheets_add(read):
+    log = read('order_id,user_id,problem_id,correct\n1,7.0,"51,444",0\n2,7,51444.0,1\n')
+    assert log.table.select("student", "question").rows() == [("7", "51444")] * 2
+
+
+def test_assistments_2012(read):
+    text = (
+        "problem_log_id,skill,problem_id,user_id,start_time,end_time,correct,actions,skill_id\n"
+        '1,Area,5,7,2012-09-28 15:11:27.5,2012-09-28 15:11:36,0.5,"--- \n- - start, ""now""\n",4\n'
+        "2,,6,7,2012-09-28 15:11:27,2012-09-28 15:11:30,1,,9\n"
+    )
+    log = read(text)
+    assert log.table.select("question", "concepts", "correct").rows() == [("6", ["9"], 1), ("5", ["Area"], 0)]
+    assert (log.account.layout, log.roles.time_marks, log.roles.columns) == ("2012", "asking", {})
+    assert read(text, map={"time": "end_time"}).roles.time_marks == "answering"
+
+
+def test_assistments_2015(read):
+    log = read("user_id,log_id,sequence_id,correct\n7,100,7014,0.75\n7,99,7015,1\n")
+    assert log.table.select("question", "concepts", "correct").rows() == [("7015", ["7015"], 1), ("7014", ["7014"], 0)]
+
+
+def test_assistments_2017_keeps_every_attempt_and_no_summary_of_the_year(read):
+    log = read(
+        "studentId,AveCorrect,skill,problemId,startTime,timeTaken,correct,attemptCount,MCAS\n"
+        "8,0.48,noskill,5,1096470301,49,0,1,45\n8,0.48,noskill,5,1096470301,4,0,2,45\n8,0.48,area,6,1096470354,6,1,1,45\n"
+    )
+    assert log["concepts"] == [[], [], ["area"]]
+    assert log.roles.columns == {"timeTaken": "outcome", "attemptCount": "outcome"}
+    assert (log["time"][0], log.roles.time_marks) == (datetime(2004, 9, 29, 15, 5, 1), "asking")
+
+
+def test_datashop_student_step(read):
+    log = read(
+        f"{STEPS}\tHints\tCondition\tKC (Single-KC)\tKC(Own)\tPredicted Error Rate (Own)\n"
+        's\tP\t"a\t2/1/1996 0:05\thint\t1\ttimeout\tall\tx+(y|z)~~b, c\t0.4\n'
+        's\tP\tb"\t2/1/1996 0:01\tcorrect\t.\t.\tall\t.\t0.1\n'
+        "s\tP\tc\t2/1/1996 0:09\tstudy\t0\t.\tall\t.\t0.1\n"
+    )
+    assert log.table.drop("student", "position").rows() == [
+        ('P :: b"', [], 1, datetime(1996, 2, 1, 0, 1), None, None),
+        ('P :: "a', ["b, c", "x+(y|z)"], 0, datetime(1996, 2, 1, 0, 5), 1.0, "timeout"),
+    ]
+    assert log.roles.columns == {"Hints": "outcome", "Condition": "outcome"}
+
+
+def test_datashop_fixes_only_slash_dates_as_month_first(refusal):
+    assert "--dates" in refusal(f"{STEPS}\ns\tP\ta\t02.01.1996 00:05\tcorrect\n")
+
+
+def test_datashop_transactions_and_the_choice_of_a_concept_model(read, refusal):
+    text = (
+        "Anon Student Id\tTime\tProblem Name\tStep Name\tAttempt At Step\tOutcome\tKC (A)\tKC (A)\tKC (B)\n"
+        "s\t2007-05-22 21:10:42\tP\ta\t1\tHINT\ty\tx\tb\ns\t2007-05-22 21:10:44\tP\ta\t2\tCORRECT\ty\tx\tb\n"
+        "s\t2007-05-22 21:10:46\tP\tb\t1\tSTUDY\ty\t\tb\ns\t2007-05-22 21:10:48\tP\tc\t1\tCORRECT\t\tx\tb\n"
+    )
+    assert "KC (A), KC (B)" in refusal(text)
+    log = read(text, map={"concepts": "KC (A)"})
+    assert (log["concepts"], log["correct"], log.roles.columns) == ([["x", "y"], ["x"]], [0, 1], {})
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("path", ["data/ednet", "data/ednet/KT1", "data", "all.zip", "apart/KT1.zip"])
+def test_ednet_from_any_level(read, save, path):
+    apart = {"KT1.zip": zipped({name: EDNET[name] for name in list(EDNET)[:2]})} | dict(list(EDNET.items())[2:])
+    log = read(save({"data": {"ednet": EDNET}, "all.zip": zipped(EDNET), "apart": apart}) / path)
+    assert log.table.select("student", "question", "concepts", "correct", "bundle", "part").rows() == [
+        ("10", "q1", ["1", "2"], 0, "2", "1"),
+        ("2", "q1", ["1", "2"], 1, "1", "1"),
+        ("2", "q2", [], 0, "2", "3"),
+        ("2", "q3", ["7"], 1, "2", "3"),
+    ]
+    assert (log.roles.columns, log.roles.time_marks) == ({"elapsed_time": "outcome", "part": "context"}, "asking")
+    assert "u10.csv, line 4" in log.account.dropped["question not in the question table"].examples[0]
+
+
+def test_ednet_without_its_question_table_or_its_answers_is_refused(refusal, save):
+    assert "contents/questions.csv" in refusal({"u2.csv": EDNET["KT1/u2.csv"]})
+    assert "no column for 'student'" in refusal(save(EDNET) / "contents" / "questions.csv")
+    assert "no column for 'student'" in refusal(save(EDNET) / "contents")
+
+
+def test_slepemapy(read):
+    answers = (
+        "id;user;place_asked;place_answered;type;inserted;response_time;options\n"
+        "1;4;63;63;1;2013-09-24 15:00:42;3035;[]\n2;4;63;;2;2013-09-24 15:00:50;900;[63, 64]\n"
+        "3;4;64;63;2;2013-09-24 15:00:55;800;[63, 64]\n"
+    )
+    log = read({"answer.csv": answers, "place.csv": "id;code;name;type\n63;at;Austria;1\n"})
+    assert log.table.select("question", "concepts", "correct").rows() == [
+        ("63-1", ["63"], 1),
+        ("63-2", ["63"], 0),
+        ("64-2", ["64"], 0),
+    ]
+    assert log.roles.columns == {"response_time": "outcome"}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("2\n5,6,\n1,0,\n1\n5,\n1,\n", [("0", "5", ["5"], 1), ("0", "6", ["6"], 0), ("1", "5", ["5"], 1)]),
+        ("0,77\n9,9,9\n5,6,5\n1,1,1\n", [("77", "9", ["5", "6"], 1), ("77", "9", ["5"], 1)]),
+        ("ann7,2\n8,9\n5_6,5\n0,1\nNA\nNA\n", [("ann7", "8", ["5", "6"], 0), ("ann7", "9", ["5"], 1)]),
+        ("7,2\nNA\n5,6\n0,1\n1706709900000,1706709901000\n30,40\n", [("7", "5", ["5"], 0), ("7", "6", ["6"], 1)]),
+    ],
+)
+def test_sequences(read, text, expected):
+    log = read(text)
+    assert log.account.format == "sequences"
+    assert log.table.select("student", "question", "concepts", "correct").rows() == expected
+
+
+def test_sequence_of_unequal_lines_is_reported(refusal):
+    assert "log.csv, line 7" in refusal("2\n5,6\n1,0\n" * 2 + "2\n5,6\n1\n")
+
+
+def test_format_option_overrides_the_header(read):
+    text = "user_id,problem_id,start_time,correct\n7,5,2012-09-28,1\n"
+    assert (read(text).account.format, read(text, format="generic").account.format) == ("assistments", "generic")

@@ -34,6 +34,9 @@ class AnswerRules:
         rows = self._without_dropped(self._with_fields(chunk, binding), binding)
         if LISTED in rows:
             tally(self.account.noted, UNLISTED, rows, rows[LISTED].is_null())
+        for name in ("student", "question", "order"):
+            if name in rows:
+                cells.refuse_rounded(rows, rows[name], f"{name} ids")
         decimal_comma = chunk.header.decimal_comma
         typed = {"correct": self._outcomes(rows, binding, decimal_comma)}
         if "order" in rows:

@@ -9,6 +9,7 @@ import polars as pl
 
 from ktflow.errors import UserError
 from ktflow.table import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, Role
+from ktflow.tasks.ingest.formats.generic import USUAL_OUTCOMES
 from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, key, matching, together
 from ktflow.tasks.ingest.options import FIELDS, LogOptions, setting
 from ktflow.tasks.ingest.reading.chunk import Header
@@ -47,7 +48,10 @@ class Binding:
 
 
 def columns_of(header: Header, prefix: str = "") -> list[Column]:
-    return [Column(name.strip(), f"{prefix}{index}") for index, name in enumerate(header.names)]
+    names = [name.strip() for name in header.names]
+    # pandas saves a repeated `KC (Default)` as `KC (Default).1`.
+    stems = [re.sub(r"(?<=\))\.\d+$", "", name) for name in names]
+    return [Column(stem if stem in names else names[index], f"{prefix}{index}") for index, stem in enumerate(stems)]
 
 
 def called(columns: Sequence[Column], name: str) -> list[Column]:
@@ -94,7 +98,7 @@ def bind(header: Header, table: Sequence[Column], layout: Layout, options: LogOp
         declared = (known for known in (*layout.context, *layout.outcomes) if key(known) == key(column.name))
         name = free_name(next(declared, column.name))
         seen[name] += 1
-        is_category = column.is_in(layout.categories) or is_id(name) or None
+        is_category: bool | None = column.is_in(layout.categories) or is_id(name) or None
         if header.roles and column in own:
             is_category = column.name in header.categories
         extras.append(Extra(column, name if seen[name] == 1 else f"{name} ({seen[name]})", role, is_category))
@@ -139,7 +143,7 @@ def _role(column: Column, columns: list[Column], header: Header, layout: Layout,
     if any(column in called(columns, name) for name in options.ignore):
         return None
     if any(column in called(columns, name) for name in options.context):
-        if column.is_in(layout.outcomes):
+        if column.is_in((*layout.outcomes, *layout.revealing, *USUAL_OUTCOMES)):
             raise UserError(
                 f"{column.name!r} is known only after the answer, so as context it would give the answer away."
                 f" Take it out of {setting('context')}."
@@ -147,7 +151,7 @@ def _role(column: Column, columns: list[Column], header: Header, layout: Layout,
         return "context"
     if header.roles and column.name in header.roles.columns:
         return header.roles.columns[column.name]
-    if column.is_in(layout.ignored) or _ROW_NUMBERS.fullmatch(key(column.name)):
+    if column.is_in((*layout.ignored, *layout.revealing)) or _ROW_NUMBERS.fullmatch(key(column.name)):
         return None
     if column.is_in(layout.context):
         return "context"

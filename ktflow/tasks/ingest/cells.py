@@ -56,8 +56,16 @@ def clean(rows: pl.DataFrame, slot: str, missing: tuple[str, ...] = ()) -> pl.Se
 
 def plain_digits(text: pl.Series) -> pl.Series:
     """Whole numbers without what pandas and spreadsheets add: `.0`, and marks between the thousands."""
+    text = text.str.normalize("NFKC").zip_with(text.str.contains(r"^[\d.,\s-]+$"), text)  # full-width digits
     text = text.str.replace(r"^(-?\d+)[.,]0$", "$1")
     return text.str.replace_all(r"[.,\s]", "").zip_with(text.str.contains(r"^-?[1-9]\d{0,2}([.,\s]\d{3})+$"), text)
+
+
+def refuse_rounded(rows: pl.DataFrame, text: pl.Series, what: str) -> None:
+    """A spreadsheet saves 123456789012 as 1.23457E+11, and many values become one."""
+    if text.str.contains("E+", literal=True).any():
+        rounded = text.str.contains(r"^\d[.,]\d{1,7}E\+(09|[1-9]\d)$")
+        refuse(rows, text, rounded, f"A spreadsheet has rounded the {what}", "Use the original export.")
 
 
 def with_values(text: pl.Series) -> pl.Series:
@@ -67,16 +75,17 @@ def with_values(text: pl.Series) -> pl.Series:
 
 def numbers(text: pl.Series, decimal_comma: bool) -> pl.Series:
     """Null where a cell is no finite number. The column's other values tell what 1,234 is, else `decimal_comma`."""
+    if _has_thousands_points(text, decimal_comma):
+        return text.str.replace_all(".", "", literal=True).cast(pl.Float64, strict=False)
     values = text.cast(pl.Float64, strict=False)
-    if values.null_count() > text.null_count() or (decimal_comma and _has_thousands_points(text)):
-        text = text.str.replace_all(r"(\d)[\s'\u2019](\d{3})", "$1$2").str.replace_all(
-            r"(\d{3})[\s'\u2019](\d{3})", "$1$2"
-        )
+    if values.null_count() > text.null_count():
+        text = text.str.normalize("NFKC").str.replace_all(r"(\d)[\s'\u2019](\d{3})", "$1$2")
+        text = text.str.replace_all(r"(\d{3})[\s'\u2019](\d{3})", "$1$2")
         text = text.str.replace("\u2212", "-").str.replace(r"\s*%$", "")
         point, comma = text.str.contains(_DECIMAL_POINT), text.str.contains(_DECIMAL_COMMA)
         tells_point, tells_comma = (point & ~comma).any(), (comma & ~point).any()
         if tells_point == tells_comma:
-            tells_comma = decimal_comma and (text.str.contains(",").any() or _has_thousands_points(text))
+            tells_comma = decimal_comma and text.str.contains(",").any()
         if tells_comma:
             text = text.str.replace_all(".", "", literal=True).str.replace(",", ".").zip_with(comma, text)
         else:
@@ -85,10 +94,13 @@ def numbers(text: pl.Series, decimal_comma: bool) -> pl.Series:
     return values.set(~values.is_finite().fill_null(True), None)
 
 
-def _has_thousands_points(text: pl.Series) -> bool:
+def _has_thousands_points(text: pl.Series, decimal_comma: bool) -> bool:
     """As in 998, 999, 1.000: some values have three digits after a point, and only the small ones have no point."""
-    fits = text.str.contains(r"^-?(0|[1-9]\d{0,2}(\.\d{3})*)$")
-    return fits.all() and text.str.contains(".", literal=True).drop_nulls().n_unique() == 2
+    pointed = text.str.contains(".", literal=True)
+    if not pointed.any() or pointed.all() or not text.str.contains(r"^-?(0|[1-9]\d{0,2}(\.\d{3})*)$").all():
+        return False
+    # Whatever writes the fraction 1.21 as 1.210 also writes 998 as 998.000.
+    return decimal_comma or ((pointed & text.str.ends_with("0")).any() and (~pointed & (text != "0")).any())
 
 
 def scores(text: pl.Series, decimal_comma: bool, pass_mark: float | None) -> pl.Series:
@@ -97,7 +109,7 @@ def scores(text: pl.Series, decimal_comma: bool, pass_mark: float | None) -> pl.
     if pass_mark is not None:
         number = (number >= pass_mark).cast(pl.Float64)
     words = dict.fromkeys(RIGHT, 1.0) | dict.fromkeys(WRONG, 0.0)
-    return text.str.to_lowercase().replace_strict(words, default=number, return_dtype=pl.Float64)
+    return text.str.normalize("NFKC").str.to_lowercase().replace_strict(words, default=number, return_dtype=pl.Float64)
 
 
 def concept_sets(text: pl.Series, split: Callable[[pl.Expr], pl.Expr]) -> pl.Series:

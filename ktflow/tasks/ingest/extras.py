@@ -27,7 +27,9 @@ class ExtraColumn:
         if self.is_category:
             return [text.alias(f"{self.slot} text")]
         number = text.cast(pl.Float64, strict=False)
-        if number.null_count() > text.null_count() or not number.is_finite().all():
+        if number.null_count() == text.null_count() and number.is_finite().all():
+            number = cells.numbers(text, decimal_comma)
+        else:
             given = cells.with_values(text)
             flags = given.str.to_lowercase().replace({"true": "1", "false": "0"})
             number = cells.on_distinct(flags, lambda distinct: cells.numbers(distinct, decimal_comma))

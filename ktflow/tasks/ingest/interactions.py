@@ -14,6 +14,7 @@ from ktflow.tasks.ingest.reading.chunk import FILE
 from ktflow.tasks.ingest.tallies import tally
 
 _INDEX, _FIRST = "@index", "@first"  # a row's place, and that of the first row of the same answer
+_MOMENT = "@moment"  # counts up wherever the question or the outcome changes
 
 
 def to_interactions(rows: pl.DataFrame, settled: Settled, account: Account) -> pl.DataFrame:
@@ -81,17 +82,18 @@ def _merged(rows: pl.DataFrame, keys: list[str], settled: Settled, account: Acco
     # Once ordered, the rows of one answer have equal keys, so only ties need a closer look.
     tied = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in ("student", *keys))
     suspects = rows.with_row_index(_INDEX).filter(tied | tied.shift(-1) | _lacks(keys))
-    suspects = (
-        suspects.filter(pl.len().over("student", "question", *keys) > 1) if not settled.order_is_unique else suspects
-    )
-    if suspects.is_empty() or (not keys and account.files == 1):
+    if settled.order_is_unique:
+        _check_positions(suspects)
+    suspects = suspects.with_columns(pl.struct("question", "correct").rle_id().alias(_MOMENT))
+    # One file with no order or time repeats nothing, so there only neighbours can be one answer.
+    neighbours = [] if keys or account.files > 1 else [_MOMENT]
+    suspects = suspects.filter(pl.len().over("student", "question", *keys, *neighbours) > 1)
+    if suspects.is_empty():
         return rows
-    suspects = suspects.with_columns(pl.col(_INDEX).min().over(_identity(suspects, keys, settled)).alias(_FIRST))
+    suspects = _with_first_rows(suspects, settled)
     later = pl.col(_INDEX) != pl.col(_FIRST)
     repeats = ~pl.struct(_FIRST, "concepts").is_first_distinct()
     differs = pl.col("correct") != pl.col("correct").first().over(_FIRST)
-    if settled.order_is_unique:
-        _check_positions(suspects)
     for tallies, reason, chosen in (
         (account.merged, "a repeated row", later & repeats),
         (account.merged, "another concept of the same answer", later & ~repeats),
@@ -104,18 +106,27 @@ def _merged(rows: pl.DataFrame, keys: list[str], settled: Settled, account: Acco
     return rows.filter(pl.repeat(True, len(rows), eager=True).scatter(suspects.filter(later)[_INDEX], False))
 
 
-def _identity(rows: pl.DataFrame, keys: list[str], settled: Settled) -> pl.Expr:
-    """Equal for the rows of one answer."""
-    content = ["student", "question", "correct", *(name for name in ("time", "bundle") if name in rows)]
-    content += settled.comparable
+def _with_first_rows(rows: pl.DataFrame, settled: Settled) -> pl.DataFrame:
+    """Adds _FIRST: by the order id where a row has one, else by what the row holds."""
+    if "order" not in rows:
+        return rows.with_columns(_first_by_content(rows, settled))
+    rows = rows.with_columns(pl.col(_INDEX).min().over("student", "question", *ORDER_KEYS).alias(_FIRST))
+    unplaced = rows.filter(lacks := _lacks(list(ORDER_KEYS)))
+    places = rows.select(lacks.arg_true()).to_series()
+    return rows.with_columns(rows[_FIRST].clone().scatter(places, _first_by_content(unplaced, settled)))
+
+
+def _first_by_content(rows: pl.DataFrame, settled: Settled) -> pl.Series:
+    answer = ["student", "question", "correct", *(name for name in ("time", "bundle") if name in rows)]
+    content = [*answer, "concepts", *settled.comparable]
     # Equal rows in one file are two tries. The second in one file is the second in another that overlaps it.
-    nth_try = pl.int_range(pl.len()).over(FILE, "concepts", *content).alias("nth try")
-    # At one moment, rows that differ only in their concepts are one answer with a row a concept.
-    concepts = pl.when(_lacks(["time"] if "time" in rows else [])).then("concepts").alias("concepts")
-    by_content = pl.struct(*content, concepts, nth_try)
-    if "order" not in keys:
-        return by_content
-    return pl.struct("student", "question", *keys, pl.when(_lacks(keys)).then(by_content).alias("content"))
+    rows = rows.with_columns(nth=pl.int_range(pl.len()).over(FILE, *content))
+    rows = rows.with_columns(pl.col(_INDEX, _MOMENT).first().over(*content, "nth"))
+    # At one time, or next to each other if they have none, rows with different concepts are one answer. Their other
+    # columns may differ, as a row's id or a count for its concept does.
+    rows = rows.with_columns(pl.when(_lacks(["time"] if "time" in rows else [])).then(_MOMENT).alias(_MOMENT))
+    rows = rows.with_columns(nth=pl.col(_INDEX).rank("dense").over(*answer, _MOMENT, "concepts"))
+    return rows.select(pl.col(_INDEX).min().over(*answer, _MOMENT, "nth").alias(_FIRST)).to_series()
 
 
 def _check_positions(suspects: pl.DataFrame) -> None:

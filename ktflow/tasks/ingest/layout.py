@@ -1,6 +1,7 @@
 """The words in which a format declares its columns."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -20,7 +21,7 @@ BETWEEN = "\x1f"
 @lru_cache(maxsize=16_384)
 def key(name: str) -> str:
     """Column names are compared by this, so `user_id`, `userId` and ` User ID` are one."""
-    return re.sub(r"[^\w*]|_", "", name.casefold())
+    return re.sub(r"[^\w*]|_", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,7 @@ class Layout:
     context: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
+    revealing: tuple[str, ...] = ()  # ignored, and refused as context: they tell of this answer or of later ones
     others: Role | None = "outcome"  # the role of columns in none of these lists; None leaves them out
     categories: tuple[str, ...] = ()  # not quantities, though they may look it
     whole_numbers: tuple[str, ...] = ()  # columns in which 1234.0 and 1,234 can only be 1234

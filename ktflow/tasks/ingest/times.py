@@ -33,6 +33,7 @@ class TimeReader:
 
     def read(self, rows: pl.DataFrame, text: pl.Series) -> dict[DateOrder, pl.Series]:
         """The times as UTC, in each order of day and month."""
+        cells.refuse_rounded(rows, text, "times")
         if (plain := _plain_times(rows, text)) is not None:
             return dict.fromkeys(ORDERS, plain)
         readings = _spelt_times(text)
@@ -85,10 +86,8 @@ def _plain_times(rows: pl.DataFrame, text: pl.Series) -> pl.Series | None:
     if 2 * number.count() < text.count():
         return None
     fix = f"Mend them, or leave the column out with {setting('ignore', 'COLUMN')}."
-    unreadable = (number.is_null() & text.is_not_null()) | (number.abs() > 1e19)
+    unreadable = (number.is_null() & text.is_not_null()) | ~number.is_between(-1e9, 1e19)
     cells.refuse(rows, text, unreadable, "Among epoch times, these are not times", fix)
-    rounded = text.str.contains(r"^\d[.,]\d{1,7}E\+\d+$")
-    cells.refuse(rows, text, rounded, "A spreadsheet has rounded these times", "Use the original export.")
     return _from_numbers(number)
 
 

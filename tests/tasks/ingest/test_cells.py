@@ -55,7 +55,10 @@ def test_one_name_in_two_unicode_forms_is_one_id(read):
         (["1,234", "12"], False, [1234, 12]),
         (["1,234", "12"], True, [1.234, 12]),
         (["998", "1.000"], True, [998, 1000]),
-        (["998", "1.000"], False, [998, 1]),
+        (["998", "1.000"], False, [998, 1000]),
+        (["2", "1.125"], False, [2, 1.125]),
+        (["0", "1.250"], False, [0, 1.25]),
+        (["\uff11\uff0e\uff15"], False, [1.5]),
         (["1.234", "12", "soon"], True, [1.234, 12, None]),
         (["1\u00a0234\u00a0567", "\u22122", "inf"], False, [1234567, -2, None]),
     ],
@@ -76,3 +79,8 @@ def test_concepts_a_question_are_limited(read, refusal):
 
     assert read(log(limits.CONCEPTS_A_QUESTION)).account.concepts == limits.CONCEPTS_A_QUESTION
     assert "more concepts than the limit" in refusal(log(limits.CONCEPTS_A_QUESTION + 1))
+
+
+def test_thousands_points_in_the_order_and_in_other_columns(read):
+    log = read("student;question;correct;order;ms\ns;b;1;1.001;1.234\ns;a;1;999;900\n")
+    assert (log["question"], log["ms"]) == (["a", "b"], [900, 1234])

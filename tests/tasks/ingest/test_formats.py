@@ -1,8 +1,11 @@
 import io
 import zipfile
 from datetime import datetime
+from pathlib import Path
 
 import pytest
+
+from ktflow.tasks.ingest import recognition
 
 ASSISTMENTS_2009 = "order_id,user_id,problem_id,correct,skill_id,skill_name,hint_count,template_id,position\n"
 STEPS = "Anon Student Id\tProblem Name\tStep Name\tFirst Transaction Time\tFirst Attempt"
@@ -125,7 +128,7 @@ def test_slepemapy(read):
     answers = (
         "id;user;place_asked;place_answered;type;inserted;response_time;options\n"
         "1;4;63;63;1;2013-09-24 15:00:42;3035;[]\n2;4;63;;2;2013-09-24 15:00:50;900;[63, 64]\n"
-        "3;4;64;63;2;2013-09-24 15:00:55;800;[63, 64]\n"
+        "3;4;64;63;2;2013-09-24 15:00:55;800;[63, 64]\nTotal;12;190;126;5;;4735;\n"
     )
     log = read({"answer.csv": answers, "place.csv": "id;code;name;type\n63;at;Austria;1\n"})
     assert log.table.select("question", "concepts", "correct").rows() == [
@@ -140,6 +143,7 @@ def test_slepemapy(read):
     ("text", "expected"),
     [
         ("2\n5,6,\n1,0,\n1\n5,\n1,\n", [("0", "5", ["5"], 1), ("0", "6", ["6"], 0), ("1", "5", ["5"], 1)]),
+        ("2;\n5;6\n1;0\n", [("0", "5", ["5"], 1), ("0", "6", ["6"], 0)]),
         ("0,77\n9,9,9\n5,6,5\n1,1,1\n", [("77", "9", ["5", "6"], 1), ("77", "9", ["5"], 1)]),
         ("ann7,2\n8,9\n5_6,5\n0,1\nNA\nNA\n", [("ann7", "8", ["5", "6"], 0), ("ann7", "9", ["5"], 1)]),
         ("7,2\nNA\n5,6\n0,1\n1706709900000,1706709901000\n30,40\n", [("7", "5", ["5"], 0), ("7", "6", ["6"], 1)]),
@@ -155,6 +159,52 @@ def test_sequence_of_unequal_lines_is_reported(refusal):
     assert "log.csv, line 7" in refusal("2\n5,6\n1,0\n" * 2 + "2\n5,6\n1\n")
 
 
+def test_the_manuals_example_format_works(read, monkeypatch):
+    manual = (Path(__file__).parents[3] / "docs" / "logs.md").read_text()
+    module = {}
+    exec(manual.partition("```python\n")[2].partition("```")[0], module)
+    with_example = [*recognition.layouts(), ("quizzer", *module["LAYOUTS"])]
+    monkeypatch.setattr(recognition, "layouts", lambda: with_example)
+    log = read("login,card,deck,verdict,shown,mode,flips\nann,c1,d,right,1706709900,exam,2\n")
+    assert (log.account.format, log["question"], log.roles.time_marks) == ("quizzer", ["c1"], "asking")
+    assert log.roles.columns == {"mode": "context", "flips": "outcome"}
+
+
 def test_format_option_overrides_the_header(read):
     text = "user_id,problem_id,start_time,correct\n7,5,2012-09-28,1\n"
     assert (read(text).account.format, read(text, format="generic").account.format) == ("assistments", "generic")
+
+
+@pytest.mark.parametrize("models", ["KC (A)\tKC (A).1", "KC \uff08A\uff09\tKC \uff08A\uff09"])
+def test_datashop_concept_columns_as_other_programs_save_them(read, models):
+    assert read(f"{STEPS}\t{models}\ns\tP\ta\t1\tcorrect\tx\ty\n")["concepts"] == [["x", "y"]]
+
+
+def test_datashop_without_step_names_still_keeps_only_first_attempts(read):
+    log = read("Anon Student Id,Problem Name,Attempt At Step,Outcome\ns,P,1,INCORRECT\ns,P,2,CORRECT\n")
+    assert (log["question"], log["correct"]) == (["P"], [0])
+
+
+def test_datashop_stray_quotes_are_text_in_rows_with_trailing_tabs_too(read):
+    log = read(f'{STEPS}\ns\tP\t"a" b\t1\thint\t\ns\tP\t"c\t2\thint\ns\tP\t"d\te"\t3\thint\ns\tP\t"f"\t4\t"hint\n"\n')
+    assert log["question"] == ['P :: "a" b', 'P :: "c', "P :: d\te", "P :: f"]
+
+
+def test_a_quoted_tab_is_no_separator_though_the_last_cell_is_blank(read):
+    assert read(f'{STEPS}\tClass\ns\tP\t"d\te"\t3\thint\t\n')["question"] == ["P :: d\te"]
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("student,question,correct,Response Time\ns,q,1,5\n", "Response Time"),
+        ("student,question,correct,score\ns,q,1,5\n", "score"),
+        ("order_id,user_id,problem_id,correct,answer_text\n1,7,5,1,x\n", "answer_text"),
+        ("studentId,problemId,startTime,correct,AveCorrect\n1,7,5,1,0.5\n", "AveCorrect"),
+        (f"{STEPS}\tCorrect First Attempt\ns\tP\ta\t1\tcorrect\t1\n", "Correct First Attempt"),
+        (f"{STEPS}\tPredicted Error Rate (A)\ns\tP\ta\t1\tcorrect\t0.1\n", "Predicted Error Rate (A)"),
+    ],
+)
+def test_a_column_that_gives_the_answer_away_is_never_context(read, refusal, text, column):
+    assert read(text).account.columns[column] != "context"
+    assert "give the answer away" in refusal(text, context=[column])

@@ -131,3 +131,19 @@ def test_log_files_lists_what_is_read(save):
     folder = save({"kt/u10.csv": "", "kt/u9.csv": "", "kt/.u1.csv": "", "kt/a.png": "", "contents/questions.csv": ""})
     names = [path.name for path in log_files(folder / "kt", LogOptions())]
     assert names == ["u9.csv", "u10.csv", "questions.csv"]
+
+
+@pytest.mark.parametrize(
+    "name", ["é", "Ã©", "µ≤√\u00d7÷", "Ñandú", "胞卜", "Сиза", "§¶•ª", "\u201cx\u201d", "👩", "ÀÉÎÕÜ"]
+)
+def test_utf_8_is_never_taken_for_another_encoding(read, name):
+    assert read(f"student,question,correct\n{name},{name}*(x+y)^2,1\n")["student"] == [name]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_file_longer_than_the_sample_is_decoded_alike(read, monkeypatch, encoding):
+    expected = read(LOG).table
+    two_lines = len((HEADER + ROWS[0]).encode(encoding))
+    for size in range(two_lines + 1, two_lines + 6):
+        monkeypatch.setattr(archives, "HEAD_BYTES", size)
+        assert_frame_equal(read(LOG.encode(encoding)).table, expected)

@@ -94,3 +94,19 @@ def test_logs_with_nothing_to_learn_from_are_refused(refusal):
     assert "a header and no rows" in refusal(f"{HEADER}\n")
     assert "is empty" in refusal("")
     assert "is empty" in refusal({"README.md": "notes"})
+
+
+def test_a_row_a_skill_is_one_answer_though_its_rows_have_ids_of_their_own(read):
+    text = f"{HEADER},time,id\ns,q,a,0,1,1\ns,q,b,0,1,2\ns,q,a,0,1,3\ns,q,b,0,1,4\n"
+    assert read(text)["concepts"] == read({"1.csv": text, "2.csv": text})["concepts"] == [["a", "b"], ["a", "b"]]
+
+
+def test_without_order_or_time_a_row_a_skill_is_one_answer_if_its_rows_are_neighbours(read):
+    text = f"{HEADER}\ns,q,a,1\ns,q,b,1\ns,r,a,0\ns,r,a,0\ns,q,c,1\ns,q,d,0\n"
+    expected = [["a", "b"], ["a"], ["a"], ["c"], ["d"]]
+    assert read(text)["concepts"] == read({"1.csv": text, "2.csv": text})["concepts"] == expected
+
+
+@pytest.mark.parametrize("row", ["1.23457E+11,q,1,1", "s,1.23457E+11,1,1", "s,q,1,1.23457E+11"])
+def test_ids_that_a_spreadsheet_has_rounded_are_refused(refusal, row):
+    assert "ids: '1.23457E+11' (log.csv, line 2)" in refusal(f"student,question,correct,order\n{row}\n")

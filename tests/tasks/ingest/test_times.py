@@ -23,6 +23,11 @@ def test_spellings(read, spelling):
     assert read(times(spelling))["time"] == [MOMENT]
 
 
+@pytest.mark.parametrize("cells", ["31.01.2024,14:05", "2024-01-31,2:05:00 PM", "2024-01-31,2024-01-31 14:05"])
+def test_date_and_time_in_two_columns(read, cells):
+    assert read(f"student,question,correct,Date,Time\ns,q,1,{cells}\n")["time"] == [MOMENT]
+
+
 def test_midnight_noon_and_the_last_century(read):
     log = read(times("1/31/96 12:00 AM", "1/31/96 12:30 PM"))
     assert log["time"] == [datetime(1996, 1, 31), datetime(1996, 1, 31, 12, 30)]
@@ -57,6 +62,7 @@ def test_mixed_orders_are_refused(refusal):
         ("2024-01-31 14:05:00", "2024-01-31 25:00:00"),
         ("1706709900", "2024-01-31"),
         ("1706709900", "1e18999"),
+        ("1706709900", "-99999999999999"),
         ("1706709900", "1.70671E+12"),
     ],
 )

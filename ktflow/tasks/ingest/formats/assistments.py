@@ -24,7 +24,12 @@ def _skills(header: Sequence[Column], /) -> Found | None:
 
 def _split(cell: pl.Expr) -> pl.Expr:
     ids = cell.str.replace_all("_", BETWEEN)
-    return pl.when(cell.str.contains(_JOINED_IDS)).then(ids).when(cell != "noskill").then(split_on_bars(cell))
+    return (
+        pl.when(cell.str.contains(_JOINED_IDS))
+        .then(ids)
+        .when(cell.str.to_lowercase() != "noskill")
+        .then(split_on_bars(cell))
+    )
 
 
 _WHOLE_NUMBERS = ("*id", "ms_first_response", "overlap_time", "first_action")
@@ -42,8 +47,9 @@ _2009 = Layout(
     outcomes=("attempt_count", "hint_count", "ms_first_response", "overlap_time", "first_action", "bottom_hint"),
     ignored=(
         *("problem_log_id", "problemlogid", "assistment_id", "assignment_id", "base_sequence_id", "skill_id"),
-        *("answer_id", "answer_text", "actions", "end_time", "opportunity*"),
+        "opportunity*",
     ),
+    revealing=("answer_id", "answer_text", "actions", "end_time"),
     categories=("first_action",),
     whole_numbers=_WHOLE_NUMBERS,
     asking_times=("start_time",),
@@ -69,6 +75,18 @@ _2017 = Layout(
     outcomes=("timeTaken", "hintCount", "attemptCount", "hint", "bottomHint"),
     # Of its 80 or so columns, many sum up the student's whole year or come from models fitted on it.
     others=None,
+    revealing=(
+        "Ave*",
+        "NumActions",
+        "MCAS",
+        "Enrolled",
+        "Selective",
+        "isSTEM",
+        "Ln*",
+        "RES_*",
+        "confidence*",
+        "endTime",
+    ),
     whole_numbers=_WHOLE_NUMBERS,
     asking_times=("startTime",),
 )

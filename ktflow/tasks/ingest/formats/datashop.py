@@ -1,13 +1,15 @@
 """PSLC DataShop exports, and the KDD Cup 2010 files, which are student-step exports."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from ktflow.errors import UserError
-from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, built_from, key, named, together
+from ktflow.tasks.ingest.formats.generic import USUAL
+from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, built_from, key, matching, named, together
 from ktflow.tasks.ingest.options import setting
 
 _MODEL = re.compile(r"KC[ _]*\((.*)\)$", re.IGNORECASE)
@@ -17,7 +19,7 @@ _AUTOMATIC_MODELS = (key("Single-KC"), key("Unique-step"))
 def _concept_model(header: Sequence[Column], /) -> Found | None:
     models: dict[str, list[Column]] = {}
     for column in header:
-        if model := _MODEL.match(column.name):
+        if model := _MODEL.match(unicodedata.normalize("NFKC", column.name)):
             models.setdefault(model[1], []).append(column)
     choices = [name for name in models if key(name) == "default"]
     choices = choices or [name for name in models if key(name) not in _AUTOMATIC_MODELS] or list(models)
@@ -27,11 +29,15 @@ def _concept_model(header: Sequence[Column], /) -> Found | None:
             f"The log has {len(choices)} concept models and none is Default:"
             f" {', '.join(models[name][0].name for name in choices)}.\nChoose one, as in {setting('map', example)}."
         )
-    return together("concepts", models[choices[0]]) if choices else None
+    return together("concepts", models[choices[0]]) if choices else USUAL["concepts"](header)
 
 
-def _step(problem: pl.Expr, step: pl.Expr) -> pl.Expr:
-    return pl.coalesce(problem + " :: " + step, problem, step)
+def _step(header: Sequence[Column], /) -> Found | None:
+    columns = matching(header, "Problem Name")[:1] + matching(header, "Step Name")[:1]
+    if not columns:
+        return None
+    name = pl.concat_str([column.cells for column in columns], separator=" :: ", ignore_nulls=True)
+    return Found(columns, pl.when(name != "").then(name))
 
 
 def _is_study(first_attempt: pl.Expr) -> pl.Expr:
@@ -44,17 +50,17 @@ def _is_ungraded(outcome: pl.Expr) -> pl.Expr:
 
 _FIELDS = {
     **named("student", "Anon Student Id"),
-    "question": built_from("Problem Name", "Step Name", by=_step),
+    "question": _step,
     "concepts": _concept_model,
     **named("split", "split"),
 }
 _STEPS = Layout(
     "student-step",
-    signature=("Anon Student Id", "Problem Name", "Step Name"),
+    signature=("Anon Student Id", "Problem Name"),
     fields={
         **_FIELDS,
-        **named("correct", "First Attempt", "Correct First Attempt"),
-        **named("time", "First Transaction Time"),
+        **named("correct", "First Attempt", "Correct First Attempt", "correct"),
+        **named("time", "First Transaction Time", "Time|timestamp"),
     },
     split_concepts=lambda cell: cell.str.replace_all("~~", BETWEEN, literal=True),
     drop={"not graded, such as a study trial": built_from("First Attempt", by=_is_study)},
@@ -63,8 +69,11 @@ _STEPS = Layout(
     outcomes=("Incorrects", "Hints", "Corrects", "*Duration (sec)", "Student Response Type", "Help Level"),
     ignored=(
         *("Row", "Sample", "Sample Name", "Transaction Id", "Session Id", "Time Zone"),
-        *("*Start Time", "Step End Time", "Correct Transaction Time", "Correct First Attempt", "Is Last Attempt"),
-        *("KC*", "Opportunity*", "Predicted Error Rate*", "Selection", "Action", "Input", "Feedback Text"),
+        *("*Start Time", "KC*", "Opportunity*"),
+    ),
+    revealing=(
+        *("Step End Time", "Correct Transaction Time", "First Attempt", "Correct First Attempt", "Is Last Attempt"),
+        *("Predicted Error Rate*", "Selection", "Action", "Input", "Feedback Text"),
     ),
     categories=("Level (*)", "School", "Class", "Condition*"),
     asking_times=("Step Start Time",),

@@ -1,7 +1,24 @@
 """A platform's own log, and ktflow's interactions table."""
 
-from ktflow.tasks.ingest.layout import Layout, named
+from collections.abc import Sequence
+
+import polars as pl
+
+from ktflow.tasks.ingest.layout import Column, Found, Layout, Named, built_from, matching, named
 from ktflow.tasks.ingest.options import FIELDS
+
+
+class _TimeOrDateAndTime(Named):
+    def __call__(self, header: Sequence[Column], /) -> Found | None:
+        found = super().__call__(header)
+        if found and matching(found.columns, "time"):
+            return built_from("date", "time", by=_on_date)(header) or found
+        return found
+
+
+def _on_date(date: pl.Expr, time: pl.Expr) -> pl.Expr:
+    return pl.when(time.str.contains(r"^\d\d?:\d\d")).then(date + " " + time).otherwise(time)
+
 
 # A later tier holds looser names, which count only if no column has a closer one.
 USUAL = {
@@ -25,16 +42,19 @@ USUAL = {
         "correct", "correct|is_correct|was_correct|answered_correctly|correctness", "outcome|result|success", "score"
     ),
     **named("order", "order|order_id"),
-    **named(
+    "time": _TimeOrDateAndTime(
         "time",
-        "time|timestamp|datetime|answered_at|submitted_at|event_time",
-        "created_at|ts|end_time",
-        "start_time",
-        "date",
+        ("time|timestamp|datetime|answered_at|submitted_at|event_time", "created_at|ts|end_time", "start_time", "date"),
     ),
     **named("bundle", "bundle|bundle_id"),
     **named("split", "split"),
 }
+# In any format, these are refused as context.
+USUAL_OUTCOMES = (
+    *("correct", "is_correct", "was_correct", "answered_correctly", "correctness", "outcome", "result", "success"),
+    *("score", "user_answer", "student_answer", "hint_count", "hints_used", "attempt_count"),
+    *("response_time", "response_time_ms", "elapsed_time", "time_taken", "time_spent"),
+)
 _EXACT = {field: finder for name in FIELDS for field, finder in named(name, name).items()}
 
 TABLE = Layout(

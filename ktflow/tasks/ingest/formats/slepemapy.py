@@ -22,6 +22,8 @@ LAYOUTS = (
             **named("time", "inserted"),
             **named("split", "split"),
         },
+        # With a blank answer counted as wrong, a row of totals or units would pass for an answer.
+        drop={"no time (inserted)": built_from("inserted", by=pl.Expr.is_null)},
         context=("place_map", "number_of_options", "language"),
         outcomes=("response_time",),
         ignored=("id", "options", "ip_*"),

@@ -1,9 +1,11 @@
 """CSV and its kin. Arrow parses blocks with a row a line; Python's `csv` takes the rest, and names what is wrong."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 import pyarrow as pa
@@ -16,6 +18,9 @@ from ktflow.tasks.ingest.reading.chunk import Chunk, Header, HeaderScore
 from ktflow.tasks.ingest.reading.text import Text
 
 SEPARATORS = ",\t;|"
+_QUOTED = '^"([^"]|"")*"$'
+# A quoted cell that holds a tab, or goes on in the next line.
+_QUOTED_BREAK = re.compile(r'(^|\t)"([^"\t]|"")*(\t([^"]|"")*"(\t|$)|$)')
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ def parse_lines(block: bytes, dialect: Dialect) -> pl.DataFrame | None:
 
 def _unquoted(cell: pl.Expr) -> pl.Expr:
     inner = cell.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
-    return pl.when(cell.str.contains('^"([^"]|"")*"$')).then(inner).otherwise(cell)
+    return pl.when(cell.str.contains(_QUOTED)).then(inner).otherwise(cell)
 
 
 def _parse_rows(text: Text, dialect: Dialect, last_line: int) -> Chunk:
@@ -92,11 +97,10 @@ def _parse_rows(text: Text, dialect: Dialect, last_line: int) -> Chunk:
     names = dialect.header.names
     named = max((index + 1 for index, name in enumerate(names) if name), default=0)
     rows, lines = [], []
-    reader = csv.reader(text, delimiter=dialect.separator, skipinitialspace=True, strict=True)
     while text.lines_read < last_line:
         line = text.lines_read + 1
         try:
-            row = next(reader)
+            row = _next_row(text, dialect.separator, named)
         except csv.Error as error:
             raise UserError(
                 f"{text.name}, line {line}: a quoted cell does not end where it should ({error})."
@@ -114,3 +118,13 @@ def _parse_rows(text: Text, dialect: Dialect, last_line: int) -> Chunk:
         rows.append(row)
         lines.append(line)
     return chunk.chunk_of_rows(dialect.header, rows, text.name, lines)
+
+
+def _next_row(text: Text, separator: str, width: int) -> list[str]:
+    line = text.line()
+    if separator == "\t":
+        # As in `parse_lines`: if the tabs alone give a whole row, a stray quote is just text.
+        row = line.removesuffix("\n").split("\t")
+        if len(row) >= width and not "".join(row[width:]).strip() and not _QUOTED_BREAK.search(line):
+            return [cell[1:-1].replace('""', '"') if re.match(_QUOTED, cell) else cell for cell in row]
+    return next(csv.reader(chain([line], text), delimiter=separator, skipinitialspace=True, strict=True))

@@ -16,6 +16,7 @@ COLUMNS = {
     6: ("question", "concepts", "correct", "time", "response_time"),
 }
 ABSENT = ["NA"]  # a whole line, where pyKT's source lacks the column
+_TO_COMMAS = str.maketrans(";\t", ",,")  # as spreadsheets save these files
 Line = tuple[int, list[str]]
 
 
@@ -73,7 +74,7 @@ def read_sequences(text: Text, first_lines: Sequence[str], numbers: Iterator[int
 
 def _split(lines: Iterable[tuple[int, str]]) -> Iterator[Line]:
     for number, line in lines:
-        if values := line.strip().rstrip(","):
+        if values := line.strip().translate(_TO_COMMAS).rstrip(","):
             yield number, [value.strip() for value in values.split(",")]
 
 
@@ -88,7 +89,8 @@ def _orders(columns: dict[str, list[str]], order: int) -> Iterator[int]:
     if "question" not in columns or "concepts" not in columns:
         yield from range(order + 1, order + 1 + len(answers))
         return
-    previous, concepts = None, set()
+    previous = None
+    concepts: set[str] = set()
     for concept, *answer in zip(
         columns["concepts"], columns["question"], answers, columns.get("time", answers), strict=True
     ):

@@ -7,10 +7,9 @@ from charset_normalizer import from_bytes
 
 from ktflow.errors import UserError
 from ktflow.tasks.ingest import limits
-from ktflow.tasks.ingest.options import setting
 from ktflow.tasks.ingest.reading.archives import Entry
 
-# Left to choose among all code pages, the library takes a few Western accents for Baltic or Chinese.
+# In order of preference. The library's own ranking is made for prose: it takes a few accents for Baltic or Chinese.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
@@ -60,9 +59,6 @@ class Text:
 
 
 def _encoding_of(entry: Entry) -> str:
-    # The head may end inside a character. UTF-16, whose line break is two bytes, must keep an even length.
-    sample = entry.head if entry.is_whole or b"\0" in entry.head[:100] else entry.head.rpartition(b"\n")[0]
-    match = from_bytes(sample, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False).best()
-    if match is None:
-        raise UserError(f"Cannot tell the encoding of {entry.name}. Save it as UTF-8, or set {setting('encoding')}.")
-    return match.encoding
+    sample = entry.head if entry.is_whole else entry.head.rpartition(b"\n")[0]  # not to end inside a character
+    matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
+    return min((match.encoding for match in matches), key=ENCODINGS.index)

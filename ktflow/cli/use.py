@@ -121,6 +121,7 @@ def serve(
 
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     require_token_beyond_loopback(host, token)
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # a request is too small to gain from more
     store = open_store(workspace)
     open_catalog(store).find(model)  # before the slow imports
     from ktflow.cli.service import server

@@ -22,7 +22,7 @@ def save_mlflow_model(saved_model: Path, out: Path) -> None:
         mlflow.pyfunc.save_model(
             str(out),
             python_model=str(Path(__file__).with_name("pyfunc_model.py")),
-            signature=False,  # type: ignore[arg-type]
+            signature=False,
             artifacts={"tracer": str(renamed)},
             code_paths=[str(Path(ktflow.__file__).parent)],
             # Without a local suffix such as `+cpu`, which a package index does not know.

@@ -64,7 +64,8 @@ class Store:
 
 def open_store(workspace: Path | str) -> Store:
     """The store of a workspace, under the name that its params.yaml gives."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     root = Path(workspace).resolve()
     if not root.is_dir():

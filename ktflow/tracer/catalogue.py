@@ -22,9 +22,7 @@ class Catalogue:
             },
             schema_overrides={"concepts": pl.List(pl.String)},
         )
-        self.concepts = pl.DataFrame(
-            {"concept": vocabulary.concepts}, schema={"concept": pl.String}
-        )
+        self.concepts = pl.DataFrame({"concept": vocabulary.concepts}, schema={"concept": pl.String})
         by_concept = (
             self.questions.with_columns(concept="concepts")
             .explode("concept")
@@ -34,6 +32,9 @@ class Catalogue:
         )
         rank = pl.int_range(pl.len()).over("concept")
         self.typical = by_concept.filter(rank < TYPICAL_QUESTIONS)
+        self.most_answered = self.questions.sort("answers", descending=True, maintain_order=True).head(
+            PRACTICE_QUESTIONS
+        )
         self.practice = by_concept.filter(rank < PRACTICE_QUESTIONS)
 
     def typical_questions(self, wanted: pl.DataFrame) -> pl.DataFrame:

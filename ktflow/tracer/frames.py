@@ -1,106 +1,135 @@
-"""Brings a caller's data frame into the table's types."""
+"""Brings a caller's data frame into the table's types.
 
+Every request to the service passes through here, so the usual case makes few calls to Polars.
+"""
+
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from ktflow.errors import UserError
 from ktflow.features.columns import Column
+from ktflow.features.vocabulary import JOINER
 
 ONLY_STUDENT = ""  # stands in where a frame has no `student`
+NO_CONCEPT = ["", "NA", "N/A", "#N/A"]
 # Epoch times above this are milliseconds: as seconds they would lie after the year 5000.
 MILLISECONDS_FROM = 1e11
+TIME_SPELLINGS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M", "%Y-%m-%d")
+# As ingestion leaves text, so that an id finds its entry in the vocabulary.
+_TIDY_TEXT = (
+    pl.col(pl.String).str.strip_chars().str.normalize("NFC"),
+    pl.col("concepts").list.eval(pl.element().str.strip_chars().str.normalize("NFC")),
+)
 
 
 def as_polars(frame: Any) -> pl.DataFrame:
-    return frame if isinstance(frame, pl.DataFrame) else pl.DataFrame(frame)
+    """From a Polars or pandas frame, a list of dicts, or a dict of lists."""
+    if isinstance(frame, pl.DataFrame):
+        return frame
+    if isinstance(frame, pl.LazyFrame):
+        return frame.collect()
+    pandas = sys.modules.get("pandas")  # slow to import, and loaded already if this is one of its frames
+    try:
+        if pandas and isinstance(frame, pandas.DataFrame):
+            return _from_pandas(frame)
+        return pl.DataFrame(frame, strict=False, infer_schema_length=None)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise UserError(f"Cannot read this {type(frame).__name__} as a table: {error}") from error
 
 
-def read_queries(frame: pl.DataFrame, columns: list[Column], subject: str) -> pl.DataFrame:
+def read_queries(frame: pl.DataFrame, columns: Sequence[Column], subject: str) -> pl.DataFrame:
     """`student`, `question`, `concepts`, and whichever of `time` and `columns` the frame has. Order is kept."""
-    if len(frame) and "question" not in frame and "concepts" not in frame:
-        raise UserError(f"The {subject} needs a `question` or a `concepts` column. It has: {', '.join(frame.columns)}.")
-    concepts = _concepts(frame["concepts"]) if "concepts" in frame else _blank(frame, pl.List(pl.String))
+    names = frame.columns
+    if len(frame) and "question" not in names and "concepts" not in names:
+        raise UserError(f"The {subject} needs a `question` or a `concepts` column. It has: {', '.join(names)}.")
+    concepts = _concepts(frame["concepts"] if "concepts" in names else _repeated(None, len(frame)))
     series = {
-        "student": _text(frame["student"]) if "student" in frame else _blank(frame, pl.String).fill_null(ONLY_STUDENT),
-        "question": _text(frame["question"]) if "question" in frame else concepts.list.sort().list.join("|"),
+        "student": read_text(frame["student"]) if "student" in names else _repeated(ONLY_STUDENT, len(frame)),
+        "question": read_text(frame["question"]) if "question" in names else _stand_in(concepts),
         "concepts": concepts,
     }
-    for name in ("student", "question"):
-        if series[name].has_nulls():
-            raise UserError(f"Row {series[name].is_null().arg_max()} of the {subject} has no {name}.")
-    if "time" in frame:
+    if "time" in names:
         series["time"] = _times(frame["time"], subject)
     for column in columns:
-        if column.name in frame:
+        if column.name in names:
             values = frame[column.name]
-            series[column.name] = _text(values) if column.levels else _numbers(values, subject)
-    return pl.DataFrame(series)
+            series[column.name] = read_text(values) if column.levels else read_numbers(values, subject)
+    queries = pl.DataFrame(series).with_columns(_TIDY_TEXT)
+    for name in ("student", "question"):
+        if (name in names or name == "question") and (blank := (queries[name] == "").fill_null(True)).any():
+            raise UserError(f"Row {blank.arg_max()} of the {subject} has no {name}.")
+    return queries
 
 
-def read_history(frame: pl.DataFrame, columns: list[Column]) -> tuple[pl.DataFrame, pl.Series]:
-    """The interactions, each student's together and in order, and for each its row in `frame`.
-
-    The order is that of `position`, else of `order`, else of `time` if no row lacks one, else the frame's own.
-    """
-    if len(frame) and "correct" not in frame:
-        raise UserError(f"The history needs a `correct` column. It has: {', '.join(frame.columns)}.")
-    history = read_queries(frame, columns, "history")
-    correct = _numbers(frame["correct"], "history") if "correct" in frame else _blank(frame, pl.Float64)
-    wrong = ~((correct == 0) | (correct == 1)).fill_null(False)
-    if wrong.any():
-        raise UserError(f"`correct` must be 0 or 1, but row {wrong.arg_max()} has {correct.filter(wrong)[0]}.")
-    history.insert_column(history.width, correct.cast(pl.Int8).alias("correct"))
-    if "bundle" in frame:
-        history.insert_column(history.width, _text(frame["bundle"]))
-
-    keys = [_numbers(frame[name], "history") for name in ("position", "order") if name in frame]
-    keys += [history["time"]] if "time" in history else []
-    key = next((key for key in keys if not key.has_nulls()), None)
-    if history["student"].n_unique() <= 1 and (key is None or key.is_sorted()):
-        return history, pl.int_range(len(history), eager=True)
-    row = pl.col("index")
-    by = [row.min().over("student"), *([] if key is None else [pl.lit(key)]), row]
-    order = history.select("student").with_row_index().select(pl.arg_sort_by(by)).to_series()
-    return history[order], order
-
-
-def _blank(frame: pl.DataFrame, dtype: Any) -> pl.Series:
-    return pl.Series(dtype=dtype).extend_constant(None, len(frame))
-
-
-def _text(values: pl.Series) -> pl.Series:
+def read_text(values: pl.Series) -> pl.Series:
+    if values.dtype == pl.String:
+        return values
+    if values.dtype.is_nested() or values.dtype == pl.Object:
+        raise UserError(f"`{values.name}` must hold one id or label a row, not {values.dtype}.")
     if values.dtype.is_float():  # pandas turns whole numbers into floats when one is missing
-        values = values.fill_nan(None)
-        return values.cast(pl.String).str.strip_suffix(".0")
+        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return values.cast(pl.String)
 
 
+def read_numbers(values: pl.Series, subject: str) -> pl.Series:
+    """Float64. A blank is null or NaN."""
+    if values.dtype == pl.Float64:
+        return values
+    if values.dtype.is_nested() or values.dtype == pl.Object:
+        raise UserError(f"`{values.name}` must hold one number a row, not {values.dtype}.")
+    if values.dtype in (pl.String, pl.Categorical, pl.Enum):
+        values = values.cast(pl.String).str.strip_chars().replace("", None)
+    numbers = values.cast(pl.Float64, strict=False)
+    _require_read(values, numbers, subject, "a number")
+    return numbers
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    if indexed := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(indexed)
+    untyped = [name for name, dtype in frame.dtypes.items() if dtype == "object" and isinstance(name, str)]
+    return pl.from_pandas(frame.assign(**{name: _of_one_type(frame[name]) for name in untyped}))
+
+
+def _of_one_type(column: Any) -> Any:
+    """pandas lets text stand among numbers or lists: "" for a blank, or ids of which only some look like numbers."""
+    column = column.mask(column.map(lambda cell: isinstance(cell, str) and not cell).astype(bool), None)
+    kinds = set(map(type, column.dropna()))
+    return column.map(str, na_action="ignore") if str in kinds and kinds & {int, float} else column
+
+
+def _repeated(value: str | None, rows: int) -> pl.Series:
+    return pl.Series([value]).new_from_index(0, rows)
+
+
 def _concepts(values: pl.Series) -> pl.Series:
+    r"""From lists, or from text as a generic log has it: `a|b`, where `\|` is a bar inside a name."""
     if values.dtype.is_nested() or values.dtype == pl.Null:
         return values.cast(pl.List(pl.String))
-    return _text(values).str.split("|").list.eval(pl.element().str.strip_chars())
+    name = pl.element().str.strip_chars()
+    pieces = read_text(values).str.replace_many([r"\|", "|"], ["|", JOINER]).str.split(JOINER)
+    return pieces.list.eval(name.filter(~name.is_in(NO_CONCEPT)))
 
 
-def _numbers(values: pl.Series, subject: str) -> pl.Series:
-    if values.dtype == pl.String:
-        values = values.str.strip_chars().replace("", None)
-    numbers = values.cast(pl.Float64, strict=False) if not values.dtype.is_nested() else _blank(values.to_frame(), pl.Float64)
-    _require_read(values, numbers, subject, "a number")
-    return numbers.fill_nan(None)
+def _stand_in(concepts: pl.Series) -> pl.Series:
+    """The question, in a frame that names none."""
+    return concepts.list.unique().list.sort().list.join("|")
 
 
 def _times(values: pl.Series, subject: str) -> pl.Series:
-    if values.dtype.is_temporal():
+    if values.dtype in (pl.Datetime, pl.Date):
         return values.cast(pl.Datetime("ms"))  # a zoned time becomes UTC
-    if values.dtype == pl.String:
-        values = values.str.strip_chars().replace("", None)
+    if not values.dtype.is_numeric():
+        values = read_text(values).str.strip_chars().replace("", None)
     epoch = values.cast(pl.Float64, strict=False).fill_nan(None)
     milliseconds = (epoch * 1000).zip_with(epoch.abs() < MILLISECONDS_FROM, epoch).round()
     times = milliseconds.cast(pl.Int64, strict=False).cast(pl.Datetime("ms"))
     if values.dtype == pl.String:
         iso = values.str.replace(" ", "T", literal=True)
-        for spelling in ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M", "%Y-%m-%d"):
+        for spelling in TIME_SPELLINGS:
             if times.null_count() > values.null_count():
                 read = iso.str.to_datetime(spelling, time_unit="ms", strict=False).cast(pl.Datetime("ms"))
                 times = times.zip_with(times.is_not_null(), read)

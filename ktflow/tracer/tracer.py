@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,12 @@ from ktflow.nn.inference import read_sequences
 from ktflow.nn.sequences import Array
 from ktflow.table import Role
 from ktflow.tracer.catalogue import Catalogue
-from ktflow.tracer.frames import ONLY_STUDENT, as_polars, read_history, read_queries
+from ktflow.tracer.frames import ONLY_STUDENT, as_polars, read_queries
+from ktflow.tracer.history import read_history
 from ktflow.tracer.saved import SavedModel
 
 ROWS_AT_ONCE = 200_000
 WEAKEST_CONCEPTS = 3  # that recommendations are drawn from
-_QUERY = "\x00query"
 
 
 class Tracer:
@@ -45,11 +46,11 @@ class Tracer:
 
         Rows come back in the order given. `readings` adds the model's own, such as MASKT's `balance`.
         """
-        history, order = read_history(as_polars(log), self.featurizer.columns)
+        history, interaction = read_history(as_polars(log), self.featurizer.columns)
         position = pl.int_range(pl.len(), dtype=pl.Int32).over("student").alias("position")
         scored = history.select("student", position, "question", "correct")
         values = self._read(history)
-        return scored.with_columns(**(values if readings else {"p": values["p"]}))[order.arg_sort()]
+        return scored.with_columns(**(values if readings else {"p": values["p"]}))[interaction]
 
     def predict(self, history: Any, candidates: Any) -> pl.DataFrame:
         """Adds `p` to each candidate: the chance of a right answer if it were that student's next question."""
@@ -58,7 +59,7 @@ class Tracer:
             raise UserError("Give a `student` column in both the history and the candidates, or in neither.")
         context = [column for column in self.featurizer.columns if column.role == "context"]
         p = self._ask(self._history(history), read_queries(candidates, context, "table of candidates"))
-        return candidates.with_columns(p=p) if len(candidates) else candidates.with_columns(p=pl.lit(0.0)).clear()
+        return pl.DataFrame([*(column for column in candidates if column.name != "p"), pl.Series("p", p)])
 
     def mastery(self, history: Any) -> pl.DataFrame:
         """`student`, `concept`, `mastery`, `attempts`, for every concept that the model or the history knows.
@@ -102,11 +103,16 @@ class Tracer:
         """The history and its students, few enough at a time that all their concepts can be asked about."""
         given = as_polars(history)
         history = self._history(given)
-        students = history.select("student").unique(maintain_order=True)
         if not len(history):
-            yield history, students if "student" in given else pl.DataFrame({"student": [ONLY_STUDENT]})
-        for some in students.iter_slices(max(ROWS_AT_ONCE // (len(self.catalogue.typical) + 1), 1)):
-            yield history.filter(pl.col("student").is_in(some["student"].implode())), some
+            yield (
+                history,
+                history.select("student") if "student" in given else pl.DataFrame({"student": [ONLY_STUDENT]}),
+            )
+            return
+        firsts = history["student"].is_first_distinct().arg_true().to_list()
+        cuts = firsts[:: max(ROWS_AT_ONCE // (len(self.catalogue.typical) + 1), 1)]
+        for start, stop in pairwise([*cuts, len(history)]):
+            yield history[start:stop], history[start:stop].select("student").unique(maintain_order=True)
 
     def _mastery(self, history: pl.DataFrame, students: pl.DataFrame) -> pl.DataFrame:
         met = self.catalogue.attempts(history)
@@ -119,36 +125,53 @@ class Tracer:
         return mastery.join(met, on=["student", "concept"], how="left", maintain_order="left").fill_null(0)
 
     def _recommend(self, history: pl.DataFrame, students: pl.DataFrame, count: int, target: float) -> pl.DataFrame:
-        mastery = self._mastery(history, students).join(self.catalogue.concepts, on="concept", how="semi")
-        weakest = (
-            mastery.filter((pl.col("attempts") > 0) | (pl.max("attempts").over("student") == 0))
-            .sort("mastery", "concept")
-            .filter(pl.int_range(pl.len()).over("student") < WEAKEST_CONCEPTS)
+        solved = history.group_by("student", "question").agg(solved=pl.max("correct") == 1)
+        offers = (
+            self._practice(history, students)
+            .join(solved, on=["student", "question"], how="left", maintain_order="left")
+            .with_columns(pl.col("solved").fill_null(False))
         )
-        offers = weakest.join(self.catalogue.practice, on="concept", maintain_order="left_right")
-        offers = offers.unique(["student", "question"], keep="first", maintain_order=True)
-        solved = history.group_by("student", "question").agg(solved=pl.max("correct"))
+        # Where the weakest concepts have too few unsolved questions, the next weakest make up the number.
+        unsolved_before = (~pl.col("solved")).cum_sum().shift(fill_value=0).over("student")
+        offers = offers.with_columns(before=unsolved_before)
+        offers = offers.filter(pl.col("weak") | (pl.min("before").over("student", "concept") < count))
         ranked = (
             offers.with_columns(p=self._ask(history, offers.select("student", "question", "concepts")))
-            .join(solved, on=["student", "question"], how="left")
-            .sort(pl.col("solved").fill_null(0), (pl.col("p") - target).abs(), "question")
+            .sort("solved", ~pl.col("weak"), (pl.col("p") - target).abs(), "question")
             .filter(pl.int_range(pl.len()).over("student") < count)
         )
         in_order = students.join(ranked, on="student", maintain_order="left_right")
         return in_order.select("student", "question", "concept", "mastery", "p")
 
+    def _practice(self, history: pl.DataFrame, students: pl.DataFrame) -> pl.DataFrame:
+        """Each student's possible questions, by concept: those met first, and among them the weakest."""
+        mastery = self._mastery(history, students).join(self.catalogue.practice, on="concept", how="semi")
+        met_or_new = (pl.col("attempts") > 0) | (pl.max("attempts").over("student") == 0)
+        concepts = mastery.sort(pl.col("attempts") == 0, "mastery", "concept").with_columns(
+            weak=met_or_new & (pl.int_range(pl.len()).over("student") < WEAKEST_CONCEPTS)
+        )
+        offers = concepts.join(self.catalogue.practice, on="concept", maintain_order="left_right")
+        if self.catalogue.practice.is_empty():  # the model's log had no concepts
+            offers = pl.concat([offers, students.join(self.catalogue.most_answered, how="cross")], how="diagonal")
+        return offers.unique(["student", "question"], keep="first", maintain_order=True)
+
     def _ask(self, history: pl.DataFrame, queries: pl.DataFrame) -> Array:
         """Each query's `p`. Queries go after their student's history, and see none of each other."""
         if not len(queries):
             return np.empty(0)
-        rows = pl.concat([history, queries.with_row_index(_QUERY)], how="diagonal")
-        if rows["student"].n_unique() > 1:
-            rows = rows.filter(pl.col("student").is_in(queries["student"].implode())).sort("student", maintain_order=True)
-        answered = pl.col(_QUERY).is_null().sum().over("student").cast(pl.Int64)
-        rows = rows.with_columns((pl.col(VISIBLE) if VISIBLE in queries else answered).alias(VISIBLE))
-        p = np.empty(len(queries))
-        p[rows[_QUERY].drop_nulls().to_numpy()] = self._read(rows)["p"][rows[_QUERY].is_not_null().to_numpy()]
-        return p
+        rows = pl.concat([history, queries], how="diagonal")
+        order = np.arange(len(rows))
+        student = rows["student"].rle_id().to_numpy()
+        if several := student[-1] > 0:
+            student = rows["student"].rank("dense").to_numpy()
+            order = np.argsort(student, kind="stable")
+            order = order[np.isin(student[order], student[len(history) :])]  # only students who are asked about
+        if VISIBLE not in queries:
+            answers = np.bincount(student[: len(history)], minlength=student.max() + 1)
+            rows.hstack([pl.Series(VISIBLE, answers[student])], in_place=True)
+        p = np.empty(len(rows))
+        p[order] = self._read(rows[order] if several else rows)["p"]
+        return p[len(history) :]
 
     def _read(self, rows: pl.DataFrame) -> dict[str, Array]:
         """`p`, and the model's own readings, for each row."""
@@ -167,4 +190,4 @@ def _whole_students(rows: pl.DataFrame) -> list[pl.DataFrame]:
         return [rows]
     firsts = rows["student"].is_first_distinct().arg_true().to_numpy()
     cuts = firsts[np.unique(firsts // ROWS_AT_ONCE, return_index=True)[1]].tolist()
-    return [rows[start:stop] for start, stop in zip(cuts, [*cuts[1:], len(rows)], strict=True)]
+    return [rows[start:stop] for start, stop in pairwise([*cuts, len(rows)])]

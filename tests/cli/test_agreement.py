@@ -1,6 +1,7 @@
 """Every way to predict gives what `evaluate` wrote, for every model, on a log with times and behaviour columns."""
 
 import json
+from dataclasses import replace
 
 import mlflow
 import numpy as np
@@ -39,12 +40,15 @@ def assert_close(found, expected):
 
 
 @pytest.mark.parametrize("name", model_names())
-def test_all_interfaces_agree(name, make_run, new_store, school_log, kt_here, tmp_path):
-    run = make_run(school_log, models=[name], epochs=1)
+def test_all_interfaces_agree(name, run_of_every_model, new_store, kt_here, tmp_path):
+    run = replace(run_of_every_model, models={name: run_of_every_model.models[name]})
     store = new_store(run)
     log, expected = held_out(run, name)
     is_last = log["student"].is_last_distinct()
     history, candidates, last_p = log.filter(~is_last), log.filter(is_last).select(QUERY), expected.filter(is_last)
+
+    stored = [store.database, *(path for path in (store.root / "mlruns").rglob("*") if path.is_file())]
+    assert not [path for path in stored if b"pupil-no-" in path.read_bytes()]
 
     tracer = load_tracer(store.root)
     assert {"hint_count": "outcome", "device": "context"}.items() <= tracer.columns.items()

@@ -76,7 +76,7 @@ def test_an_unchanged_run_adds_nothing_and_imports_nothing_heavy(store, good_run
 
 def test_the_best_on_validation_is_the_challenger_whatever_test_says(new_store, good_run, poor_run, tmp_path):
     metrics = poor_run.models["dkt"].read_metrics()
-    metrics["test"]["auc"] = 0.99
+    metrics["valid"]["auc"], metrics["test"]["auc"] = 0.4, 0.99
     (tmp_path / "metrics.json").write_text(json.dumps(metrics))
     lucky = replace(poor_run.models["dkt"], metrics=tmp_path / "metrics.json")
     done = new_store().add(good_run, models={"a": lucky, "b": good_run.models["dkt"]})

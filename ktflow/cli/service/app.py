@@ -15,17 +15,17 @@ from ktflow.cli.service import schemas
 from ktflow.cli.service.access import RequireToken
 from ktflow.cli.service.champion import Champion
 from ktflow.errors import UserError
+from ktflow.features.vocabulary import JOINER
 from ktflow.tracer.tracer import Tracer
 
 CONCURRENT_PREDICTIONS = 4  # enough that a long history does not hold up short ones; few enough to bound memory
+QUICK_ROWS = 500  # a prediction up to this size is made at once: handing it to a thread would cost a tenth more
 SHOWN_ERRORS = 10
 EPOCH, MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 KNOWN_TYPES: dict[str, pl.DataType] = {
     "question": pl.String(),
     "correct": pl.Int8(),
     "position": pl.Int64(),
-    "concepts": pl.List(pl.String),
-    "time": pl.Datetime("ms"),
 }
 
 
@@ -42,10 +42,10 @@ def create_app(champion: Champion, token: str = "") -> FastAPI:
         app.add_middleware(RequireToken, token=token)
     workers = anyio.CapacityLimiter(CONCURRENT_PREDICTIONS)
 
-    async def answer(key: str, ask: Callable[[Tracer], pl.DataFrame]) -> Any:
+    async def answer(key: str, ask: Callable[[Tracer], pl.DataFrame], quick: bool = False) -> Any:
         served = champion.current
-        rows = await anyio.to_thread.run_sync(lambda: ask(served.tracer).to_dicts(), limiter=workers)
-        return {key: rows, "model_version": served.version.number}
+        found = ask(served.tracer) if quick else await anyio.to_thread.run_sync(ask, served.tracer, limiter=workers)
+        return {key: found.to_dicts(), "model_version": served.version.number}
 
     @app.post("/predict")
     async def predict(request: schemas.PredictRequest) -> schemas.PredictResponse:
@@ -55,7 +55,7 @@ def create_app(champion: Champion, token: str = "") -> FastAPI:
             candidates = _frame(request.candidates, tracer, required=["question"])
             return tracer.predict(_frame(request.history, tracer), candidates)[["question", "p"]]
 
-        return await answer("predictions", ask)
+        return await answer("predictions", ask, len(request.history) + len(request.candidates) <= QUICK_ROWS)
 
     @app.post("/mastery")
     async def mastery(request: schemas.HistoryRequest) -> schemas.MasteryResponse:
@@ -88,11 +88,18 @@ def _frame(
 ) -> pl.DataFrame:
     """Only the columns that the model can use, so a request's other keys cost nothing."""
     given = set(required).union(*rows)
-    names = [name for name in (*KNOWN_TYPES, "bundle", *tracer.columns) if name in given]
-    columns = {name: [row.get(name) for row in rows] for name in names}
-    if "time" in columns:
-        columns["time"] = [time and _epoch_milliseconds(time) for time in columns["time"]]
-    return pl.DataFrame([pl.Series(name, columns[name], KNOWN_TYPES.get(name), strict=False) for name in names])
+    names = [name for name in (*KNOWN_TYPES, "concepts", "time", "bundle", *tracer.columns) if name in given]
+    return pl.DataFrame([_series(name, [row.get(name) for row in rows]) for name in names])
+
+
+def _series(name: str, values: list[Any]) -> pl.Series:
+    if name == "concepts":  # several times faster than building it from lists
+        return pl.Series(name, [JOINER.join(names) if names else None for names in values], pl.String).str.split(JOINER)
+    if name == "time":
+        return pl.Series(name, [time and _epoch_milliseconds(time) for time in values], pl.Int64).cast(
+            pl.Datetime("ms")
+        )
+    return pl.Series(name, values, KNOWN_TYPES.get(name), strict=False)
 
 
 def _epoch_milliseconds(time: datetime) -> int:

@@ -10,6 +10,7 @@ MAX_BODY_BYTES = 32 * 2**20
 MAX_HISTORY = 100_000
 MAX_CANDIDATES = 10_000
 MAX_CONCEPTS = 100  # of one question
+MAX_CONCEPTS_MET = 10_000  # distinct ones in a history
 MAX_RECOMMENDATIONS = 100
 
 Id = Annotated[str, Field(min_length=1, max_length=4096)]
@@ -40,6 +41,12 @@ def _of_one_student(rows: list[Any]) -> list[Any]:
     return rows
 
 
+def _on_few_enough_concepts(rows: list[Any]) -> list[Any]:
+    if len({concept for row in rows for concept in row.get("concepts") or ()}) > MAX_CONCEPTS_MET:
+        raise ValueError(f"a history may name at most {MAX_CONCEPTS_MET:,} different concepts")
+    return rows
+
+
 OneStudent = AfterValidator(_of_one_student)
 
 
@@ -47,7 +54,11 @@ class HistoryRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     history: Annotated[
-        list[Interaction], FailFast(), Field(max_length=MAX_HISTORY, description="Oldest first."), OneStudent
+        list[Interaction],
+        FailFast(),
+        Field(max_length=MAX_HISTORY, description="Oldest first."),
+        OneStudent,
+        AfterValidator(_on_few_enough_concepts),
     ]
 
 

@@ -100,6 +100,7 @@ def test_a_long_history_is_served_and_one_past_the_limits_is_refused(client):
     for response in (
         post(client, [ANSWER] * (schemas.MAX_HISTORY + 1)),
         post(client, candidates=[CANDIDATE] * (schemas.MAX_CANDIDATES + 1)),
+        post(client, [ANSWER | {"concepts": [str(number)]} for number in range(schemas.MAX_CONCEPTS_MET + 1)]),
     ):
         assert response.status_code == 422 and "at most" in response.text and len(response.text) < 1000
     assert client.post("/predict", content=b" " * (schemas.MAX_BODY_BYTES + 1)).status_code == 413

@@ -2,7 +2,7 @@
 
     python benchmarks/mastery.py --workspace DIR [--model fused]
 
-For a model of simulated students: the correlation with the simulator's true mastery, on a fresh class.
+For a model of the default simulation: the correlation with the simulator's true mastery, on a fresh class.
 For any model: how often a concept's mastery is higher after a right answer on it than after a wrong one, all else
 the same, on the test students of the workspace's log. It exits with 1 if a target is missed.
 """
@@ -30,6 +30,8 @@ LEAST_CORRELATION, LEAST_SHARE = 0.8, 0.99
 def correlations(tracer: Tracer, students: int) -> tuple[float, float]:
     """Pearson's, over every pair of a student and a concept, and over those that the student has practised."""
     truth = simulate(students, FRESH_SEED)
+    if set(truth.mastery["concept"]) != set(tracer.concepts):
+        sys.exit("The model was trained on a simulated platform of another size. Train it on the default one.")
     pairs = tracer.mastery(truth.log).join(truth.mastery, on=["student", "concept"], suffix="_true")
     correlation = pl.corr("mastery", "mastery_true")
     return pairs.select(correlation).item(), pairs.filter(pl.col("attempts") > 0).select(correlation).item()

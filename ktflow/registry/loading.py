@@ -32,7 +32,7 @@ def load_version(store: Store, version: Version) -> "Tracer":
             return Tracer.load(folder / TRACER_FOLDER)
         except UserError as error:
             raise UserError(f"Cannot load {version}. {error}") from error
-        except (OSError, ValueError, SafetensorError) as error:
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise UserError(f"The files of {version} are damaged: {error}\nRestore them, or use another.") from error
 
 

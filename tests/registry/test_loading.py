@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import safetensors.numpy
 
 from ktflow.errors import UserError
 from ktflow.registry.catalog import open_catalog
@@ -80,8 +81,9 @@ def test_a_newer_format_is_refused_by_name(store):
         load_tracer(store.root, 2)
 
 
-@pytest.mark.parametrize("name", ["weights.safetensors", "featurizer.json"])
-def test_a_damaged_file_is_a_message(store, name):
-    (files(store, 1) / TRACER_FOLDER / name).write_bytes(b"{")
+@pytest.mark.parametrize("name", ["weights.safetensors", "featurizer.json", "model.json"])
+@pytest.mark.parametrize("content", [b"{", b"{}", safetensors.numpy.save({"other": np.zeros(1)})], ids=len)
+def test_a_damaged_file_is_a_message(store, name, content):
+    (files(store, 1) / TRACER_FOLDER / name).write_bytes(content)
     with pytest.raises(UserError, match=r"version 1"):
         load_tracer(store.root)

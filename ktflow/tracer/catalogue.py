@@ -6,7 +6,7 @@ from ktflow.features.featurizer import Featurizer
 from ktflow.features.vocabulary import JOINER
 from ktflow.nn.corpus import Corpus
 
-TYPICAL_QUESTIONS = 8  # a concept's most answered; its mastery is the mean over them
+TYPICAL_QUESTIONS = 16  # evenly spaced draws from a concept's training answers; its mastery is the mean over them
 PRACTICE_QUESTIONS = 100  # a concept's most answered; recommendations come from these
 ANY_QUESTION = "\x00any"  # unseen by every model: stands in for a concept that has no known question
 
@@ -28,19 +28,26 @@ class Catalogue:
             .explode("concept")
             .drop_nulls("concept")
             .sort("answers", descending=True, maintain_order=True)
-            .drop("answers")
         )
-        rank = pl.int_range(pl.len()).over("concept")
-        self.typical = by_concept.filter(rank < TYPICAL_QUESTIONS)
+        answers = pl.col("answers").cast(pl.Float64)
+        draws_so_far = (answers.cum_sum() / answers.sum() * TYPICAL_QUESTIONS).round()
+        draws = draws_so_far - draws_so_far.shift(fill_value=0)
+        weighted = by_concept.with_columns(weight=draws.over("concept") / TYPICAL_QUESTIONS)
+        self.typical = weighted.filter(pl.col("weight") > 0).drop("answers")
         self.most_answered = self.questions.sort("answers", descending=True, maintain_order=True).head(
             PRACTICE_QUESTIONS
         )
-        self.practice = by_concept.filter(rank < PRACTICE_QUESTIONS)
+        self.practice = by_concept.filter(pl.int_range(pl.len()).over("concept") < PRACTICE_QUESTIONS).drop("answers")
 
     def typical_questions(self, wanted: pl.DataFrame) -> pl.DataFrame:
-        """Repeats each row of `wanted` for each typical `question`, with its `concepts`, of the row's `concept`."""
+        """Repeats each row of `wanted` for each typical `question` of the row's `concept`.
+
+        Each comes with its `concepts` and its `weight`. A row's weights sum to 1.
+        """
         return wanted.join(self.typical, on="concept", how="left", maintain_order="left_right").with_columns(
-            pl.col("question").fill_null(ANY_QUESTION), pl.col("concepts").fill_null(pl.concat_list("concept"))
+            pl.col("question").fill_null(ANY_QUESTION),
+            pl.col("weight").fill_null(1),
+            pl.col("concepts").fill_null(pl.concat_list("concept")),
         )
 
     def with_concepts(self, history: pl.DataFrame) -> pl.DataFrame:

@@ -64,7 +64,7 @@ class Tracer:
     def mastery(self, history: Any) -> pl.DataFrame:
         """`student`, `concept`, `mastery`, `attempts`, for every concept that the model or the history knows.
 
-        Mastery is the mean chance of a right answer, now, to the concept's most answered questions.
+        Mastery is the mean chance of a right answer, now, to the concept's questions, as often as each was asked.
         """
         return pl.concat([self._mastery(part, students) for part, students in self._by_students(history)])
 
@@ -74,8 +74,10 @@ class Tracer:
         moments = pl.DataFrame({"student": ONLY_STUDENT, VISIBLE: np.arange(len(history)) + 1})
         typical = self.catalogue.typical_questions(pl.DataFrame({"concept": concepts}, {"concept": pl.String}))
         queries = moments.join(typical, how="cross", maintain_order="left_right")
-        asked = queries.with_columns(p=self._ask(history, queries.drop("concept")), position=pl.col(VISIBLE) - 1)
-        return asked.group_by("position", "concept", maintain_order=True).agg(mastery=pl.mean("p"))
+        asked = queries.with_columns(
+            p=self._ask(history, queries.drop("concept", "weight")), position=pl.col(VISIBLE) - 1
+        )
+        return asked.group_by("position", "concept", maintain_order=True).agg(mastery=pl.col("p").dot("weight"))
 
     def recommend(self, history: Any, count: int = 5, target: float = 0.7) -> pl.DataFrame:
         """`student`, `question`, `concept`, `mastery`, `p`: what to practise next, the best first.
@@ -120,8 +122,8 @@ class Tracer:
         pairs = pl.concat([known, met.drop("attempts")]).unique()
         pairs = students.join(pairs.sort("concept"), on="student", maintain_order="left_right")
         queries = self.catalogue.typical_questions(pairs)
-        asked = queries.with_columns(p=self._ask(history, queries.drop("concept")))
-        mastery = asked.group_by("student", "concept", maintain_order=True).agg(mastery=pl.mean("p"))
+        asked = queries.with_columns(p=self._ask(history, queries.drop("concept", "weight")))
+        mastery = asked.group_by("student", "concept", maintain_order=True).agg(mastery=pl.col("p").dot("weight"))
         return mastery.join(met, on=["student", "concept"], how="left", maintain_order="left").fill_null(0)
 
     def _recommend(self, history: pl.DataFrame, students: pl.DataFrame, count: int, target: float) -> pl.DataFrame:

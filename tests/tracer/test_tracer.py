@@ -6,6 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from ktflow.errors import UserError
+from ktflow.tracer.catalogue import TYPICAL_QUESTIONS
 from ktflow.tracer.tracer import Tracer
 
 QUERY = ["student", "question", "concepts", "time", "device"]
@@ -63,7 +64,7 @@ def test_a_blank_column_is_the_same_as_none(tracer, log):
 def test_mastery_is_the_mean_chance_on_typical_questions(tracer, log):
     history = first_student(log).drop("student")
     typical = tracer.catalogue.typical
-    expected = tracer.predict(history, typical).group_by("concept").agg(pl.mean("p")).sort("concept")
+    expected = tracer.predict(history, typical).group_by("concept").agg(pl.col("p").dot("weight")).sort("concept")
     mastery = tracer.mastery(history)
     assert mastery["concept"].to_list() == tracer.concepts
     assert_close(mastery["mastery"], expected["p"])
@@ -71,6 +72,14 @@ def test_mastery_is_the_mean_chance_on_typical_questions(tracer, log):
     for position in (0, 5, 11):
         then = tracer.mastery(history.head(position + 1))
         assert_close(over_time.filter(position=position)["mastery"], then["mastery"])
+
+
+def test_typical_questions_are_weighted_as_often_as_they_were_asked(tracer):
+    asked = tracer.catalogue.questions.with_columns(concept="concepts").explode("concept")
+    shares = asked.select("concept", "question", share=pl.col("answers") / pl.sum("answers").over("concept"))
+    both = shares.join(tracer.catalogue.typical, on=["concept", "question"], how="left").fill_null(0)
+    assert (both["share"] - both["weight"]).abs().max() <= 1 / TYPICAL_QUESTIONS
+    assert_close(both.group_by("concept").agg(pl.sum("weight"))["weight"], 1)
 
 
 def test_mastery_covers_new_students_and_unseen_concepts(tracer):

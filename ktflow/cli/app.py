@@ -6,6 +6,7 @@ from importlib import import_module
 import typer
 
 from ktflow.errors import UserError
+from ktflow.quick_start import collect_less_often
 
 COMMAND_MODULES = [
     "pipeline",
@@ -27,6 +28,7 @@ for module in COMMAND_MODULES:
 
 
 def main() -> None:
+    collect_less_often()
     try:
         app(prog_name="kt")
     except (UserError, OSError) as error:  # an OSError is a full disk or a missing permission: the user's to mend

@@ -1,5 +1,8 @@
 """The Prefect flow: each stage of dvc.yaml is a task."""
 
+import os
+import sys
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -8,23 +11,35 @@ from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
+from prefect.states import Failed, State
 
+from ktflow.errors import UserError
 from ktflow.workspace.layout import Layout
+from ktflow.workspace.orphans import end_with_parent
 from ktflow.workspace.params_file import Changes
 from ktflow.workspace.run import Run, StageFailed, open_run, require_workspace
 from ktflow.workspace.summary import results_table, results_title
 
 FLOW_NAME = "ktflow"
 RETRY_SECONDS = 3
+SCHEDULER = "KT_SCHEDULER"  # the process id of `kt schedule`, which its runs must not outlive
 
 
 @flow(name=FLOW_NAME)
-def retrain(workspace: str) -> None:
+def retrain(workspace: str) -> State[Any] | None:
     """Brings a workspace up to date with its log, its parameters and the code."""
+    if os.environ.get(SCHEDULER) == str(os.getppid()):
+        end_with_parent(os.getppid())
+    print(f"=== Run of {datetime.now().astimezone():%Y-%m-%d %H:%M %Z}", flush=True)
     layout = Layout(Path(workspace))
-    require_workspace(layout)
-    with open_run(layout, Changes()) as run:
-        _run_stages(run)
+    try:
+        require_workspace(layout)
+        with open_run(layout, Changes()) as run:
+            _run_stages(run)
+    except (UserError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr, flush=True)
+        return Failed(message=str(error))
+    return None
 
 
 def run_flow(run: Run) -> None:

@@ -1,14 +1,18 @@
 """Serves the flow as a Prefect deployment with a cron schedule."""
 
 import os
+from contextlib import suppress
 
+from prefect import get_client
+from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.deployments.runner import EntrypointType
+from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron, Schedule
 
 from ktflow.errors import UserError
-from ktflow.flows.pipeline import FLOW_NAME, retrain
-from ktflow.flows.server import prefect_api
+from ktflow.flows.pipeline import FLOW_NAME, SCHEDULER, retrain
+from ktflow.flows.server import prefect_api, without_password
 from ktflow.workspace.hashes import value_hash
 from ktflow.workspace.layout import Layout
 from ktflow.workspace.plan import make_plan
@@ -21,9 +25,13 @@ def serve_schedule(layout: Layout, cron: str, timezone: str, port: int) -> None:
     require_workspace(layout)
     make_plan(layout, layout.params.read_bytes())  # a mistake shows now, and not at night
     name = f"retrain-{value_hash(os.uname().nodename, layout.root)[:8]}"
-    os.environ["PYTHONSAFEPATH"] = "1"  # Prefect starts each run with `python -m`, in the current folder
+    # For the runs, which inherit the environment.
+    os.environ[SCHEDULER] = str(os.getpid())
+    os.environ["PYTHONSAFEPATH"] = "1"  # or they would import Python files from the current folder
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # their stages speak for themselves
     with prefect_api(layout.root / ".prefect", port) as url:
-        print(f"Prefect is at {url.removesuffix('/api')}")
+        _free_slot(f"{FLOW_NAME}/{name}")
+        print(f"Prefect is at {without_password(url).removesuffix('/api')}")
         print(f"{FLOW_NAME}/{name} retrains {layout.root} at '{cron}' ({timezone}). Stop with Ctrl-C.", flush=True)
         retrain.serve(
             name,
@@ -34,6 +42,13 @@ def serve_schedule(layout: Layout, cron: str, timezone: str, port: int) -> None:
             entrypoint_type=EntrypointType.MODULE_PATH,
             print_starting_message=False,
         )
+
+
+def _free_slot(deployment: str) -> None:
+    """A run that died with its server holds the only slot for ever, and Prefect would cancel every later one."""
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        if limit := client.read_deployment_by_name(deployment).global_concurrency_limit:
+            client.update_global_concurrency_limit(limit.name, GlobalConcurrencyLimitUpdate(active_slots=0))
 
 
 def _schedule(cron: str, timezone: str) -> Schedule:

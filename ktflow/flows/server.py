@@ -4,6 +4,7 @@ Prefect's own temporary server has no scheduler, and stays for ever if its paren
 """
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ktflow.errors import UserError
+from ktflow.quick_start import collect_less_often
 from ktflow.workspace.orphans import end_with_parent
 
 START_SECONDS = 300
@@ -38,6 +40,10 @@ def prefect_api(home: Path | None = None, port: int = 0) -> Iterator[str]:
             yield url
 
 
+def without_password(url: str) -> str:
+    return re.sub(r"//[^/]*@", "//", url)
+
+
 def _require_reachable(url: str) -> None:
     import httpx
     from prefect.client.orchestration import get_client
@@ -46,7 +52,7 @@ def _require_reachable(url: str) -> None:
     with get_client(sync_client=True) as client:
         error = client.api_healthcheck()
     if isinstance(error, httpx.HTTPError | OSError):
-        address = httpx.URL(url).copy_with(userinfo=b"")
+        address = without_password(url)
         raise UserError(
             f"The Prefect server at {address} does not answer ({error}). Start it, or unset PREFECT_API_URL."
         )
@@ -115,6 +121,7 @@ def _answers(address: tuple[str, int]) -> bool:
 
 def _serve(listener: str, parent: str, kind: str) -> None:
     end_with_parent(int(parent))
+    collect_less_often()
     import uvicorn
     from prefect.server.api.server import create_app
 

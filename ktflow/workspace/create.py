@@ -1,4 +1,4 @@
-"""Makes a folder a workspace, and fits an existing one to this machine and this release."""
+"""Makes a folder a workspace, and fits an existing one to this machine."""
 
 import re
 import shlex
@@ -15,7 +15,7 @@ PIPELINE = Path(__file__).with_name("pipeline.yaml")  # in the source tree, a li
 LAUNCHER_FOLDER = ".dvc/tmp/bin"
 DVC_CONFIG = b"[core]\n    analytics = false\n    check_update = false\n"
 IGNORED = {
-    ".gitignore": ["/work/", "/reports/", "/mlflow.db*", "/mlruns/", "/.prefect/"],
+    ".gitignore": ["/work/", "/reports/", "/dvc_plots/", "/mlflow.db*", "/mlruns/", "/.prefect/"],
     ".dvc/.gitignore": ["/config.local", "/tmp", "/cache"],
     # DVC looks through every other folder for pipeline files, each time it starts.
     ".dvcignore": [".venv/", "venv/", "__pycache__/", ".*_cache/", "/mlruns/", "/.prefect/", "/work/.*/"],
@@ -26,10 +26,8 @@ def prepare_workspace(layout: Layout) -> None:
     """Adds what is missing, except params.yaml. A user's own files and edits stay."""
     if layout.root.is_file():
         raise UserError(f"{layout.root} is a file, so it cannot be a workspace. Give a folder.")
-    if layout.pipeline.exists() and _is_outdated(layout):
-        kept = shutil.copyfile(layout.pipeline, layout.pipeline.with_suffix(".yaml.old"))
-        print(f"Updated dvc.yaml for this release. The old one is in {kept}.")
-        layout.pipeline.unlink()
+    if layout.pipeline.exists():
+        require_current_format(layout)
     for path, content in {layout.pipeline: PIPELINE.read_bytes(), layout.root / ".dvc/config": DVC_CONFIG}.items():
         if not path.exists():
             replace_bytes(path, content)
@@ -40,18 +38,12 @@ def prepare_workspace(layout: Layout) -> None:
 
 
 def require_current_format(layout: Layout) -> None:
-    if _is_outdated(layout):
-        raise UserError(f"{layout.pipeline} is from an earlier release of ktflow. Update it with `kt init`.")
-
-
-def _is_outdated(layout: Layout) -> bool:
     found, current = _format_of(layout.pipeline), _format_of(PIPELINE)
     if found > current:
         raise UserError(
             f"The workspace {layout.root} has format {found}, but this ktflow knows formats up to {current}. "
             "Upgrade ktflow."
         )
-    return found < current
 
 
 def _format_of(pipeline: Path) -> int:

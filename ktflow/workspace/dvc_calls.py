@@ -64,6 +64,8 @@ class Dvc:
                 if self.stages[name].reproduce(run_env=environment):
                     self.stages[name].dump(update_pipeline=False)
         except StageCmdFailedError as error:
+            # DVC's object now pairs the new inputs with the old outputs, which a second try would take for its result.
+            self.stages[name] = self.repo.stage.load_one(self.layout.pipeline.name, name)
             return int(str(error).rpartition(" ")[2])  # DVC keeps the code only at the end of its message
         return 0
 

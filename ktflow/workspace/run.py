@@ -18,7 +18,7 @@ from ktflow.workspace.guard import ALLOW_SHRINK
 from ktflow.workspace.layout import Layout
 from ktflow.workspace.params_file import Changes, changed_params
 from ktflow.workspace.plan import make_plan
-from ktflow.workspace.runner import IO_FAILED, RECORD, REFUSED
+from ktflow.workspace.runner import DISK_FULL, IO_FAILED, RECORD, REFUSED
 
 LAST_STAGE = "register"
 
@@ -34,9 +34,8 @@ class StageFailed(UserError):
 
     @property
     def may_pass(self) -> bool:
-        """Whether the same stage may succeed if tried again: a killed process, a failed read, a server's hiccup."""
-        asks_server = self.stage == LAST_STAGE and os.environ.get("MLFLOW_TRACKING_URI", "").startswith("http")
-        return self.code < 0 or self.code == IO_FAILED or (asks_server and self.code == REFUSED)
+        """Whether the same stage may succeed if tried again: its process was killed, or a read failed."""
+        return self.code < 0 or self.code == IO_FAILED
 
 
 @dataclass
@@ -58,6 +57,8 @@ class Run:
             told = json.loads(record.read_bytes() or "{}") if record.exists() else {}
         if code == 130:  # Ctrl-C, which DVC leaves to the stage
             raise KeyboardInterrupt
+        if code == DISK_FULL and not told:  # it had no room for its record, so it has printed the reason itself
+            told = {"reason": f"The stage {name} stopped for lack of disk space."}
         if code:
             raise StageFailed(name, code, told.get("reason", ""))
         return told.get("printed", "")

@@ -48,6 +48,8 @@ def run_stage(layout: Layout, address: str) -> int:
         progress = logging.getLogger("ktflow")
         progress.setLevel(logging.INFO)
         progress.addHandler(logging.StreamHandler(printed))
+        # MLflow logs a traceback for a database error before it raises it. A filter outlasts its logging set-up.
+        logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.exc_info)
         os.chdir(layout.root)  # Polars would take a `[` in the workspace's own path for a pattern
         code, reason = _attempt(stage, Job(Layout(layout.root, relative=True), model))
     try:

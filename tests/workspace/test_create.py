@@ -3,7 +3,7 @@ import os
 import pytest
 
 from ktflow.errors import UserError
-from ktflow.workspace.create import PIPELINE, prepare_workspace, require_current_format
+from ktflow.workspace.create import PIPELINE, prepare_workspace
 from ktflow.workspace.hashes import PACKAGE
 from ktflow.workspace.layout import Layout
 
@@ -34,16 +34,6 @@ def test_a_foreign_or_newer_pipeline_is_refused_and_kept(tmp_path, text, message
         prepare_workspace(Layout(tmp_path))
     assert os.listdir(tmp_path) == ["dvc.yaml"]  # noqa: PTH208
     assert (tmp_path / "dvc.yaml").read_text() == text
-
-
-def test_an_older_pipeline_is_updated(tmp_path):
-    layout = Layout(tmp_path)
-    layout.pipeline.write_text("vars: [workspace_format: 0]")
-    with pytest.raises(UserError, match="kt init"):
-        require_current_format(layout)
-    prepare_workspace(layout)
-    assert layout.pipeline.read_bytes() == PIPELINE.read_bytes()
-    assert (tmp_path / "dvc.yaml.old").read_text() == "vars: [workspace_format: 0]"
 
 
 def test_dvc_uses_git_once_there_is_one(tmp_path, shell):

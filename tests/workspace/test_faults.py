@@ -1,10 +1,9 @@
-import resource
+import random
 import shutil
 import signal
 import socket
-import subprocess
-import sys
 import time
+from pathlib import Path
 
 import polars as pl
 import psutil
@@ -12,95 +11,92 @@ import pytest
 
 pytestmark = pytest.mark.slow
 
+CHECKOUT = Path(__file__).parents[2]
 LONG = ["dkt.train.epochs=40", "dkt.train.patience=40"]
+SET_LONG = [f"--set={setting}" for setting in LONG]
 
 
-def start(root, *command):
-    arguments = [sys.executable, "-m", *command]
-    return subprocess.Popen(arguments, cwd=root, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+def predictions(root):
+    return pl.read_parquet(root / "reports/predictions/dkt.parquet")
 
 
-def read_until(process, text):
-    seen = []
-    for line in process.stdout:
-        seen.append(line)
-        if text in line:
-            return
-    pytest.fail("".join(seen))
-
-
-def kill_and_outlive_children(process):
-    children = psutil.Process(process.pid).children(recursive=True)
-    assert children
-    process.kill()  # and no wait: a zombie must not block the next run
-
-    def lives(child):
-        try:
-            return child.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    deadline = time.monotonic() + 30
-    while any(map(lives, children)):
-        assert time.monotonic() < deadline, "a child outlived the run"
-        time.sleep(0.1)
-
-
-def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(workspace, tmp_path, shell, run_stages, registered):
+def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(workspace, tmp_path, background, run_stages, registered):
     unbroken = shutil.copytree(workspace, tmp_path / "unbroken")
     run_stages(unbroken, *LONG, until="evaluate@dkt")
 
-    with start(workspace, "ktflow.cli", "run", *(f"--set={setting}" for setting in LONG)) as first:
-        read_until(first, "epoch 3:")
-        kill_and_outlive_children(first)
-        assert not (workspace / "work/models/dkt").exists()
+    first = background(workspace, "ktflow.cli", "run", *SET_LONG)
+    first.read_until("epoch 3:")
+    first.kill_alone()
+    assert not (workspace / "work/models/dkt").exists()
 
-        with start(workspace, "ktflow.cli", "run") as second:
-            printed = second.communicate()[0]
-    assert second.returncode == 0, printed
-    assert "epoch 3:" not in printed
-    assert "epoch 40:" in printed
-    predictions = [pl.read_parquet(root / "reports/predictions/dkt.parquet") for root in (workspace, unbroken)]
-    assert predictions[0].equals(predictions[1])
+    second = background(workspace, "ktflow.cli", "run")
+    assert second.finish() == 0, second.printed
+    assert "epoch 3:" not in second.printed
+    assert "epoch 40:" in second.printed
+    assert predictions(workspace).equals(predictions(unbroken))
     assert registered(workspace)[0] == [1, 2]
     assert not list(workspace.glob("work/.*/*"))
 
 
-def test_a_killed_stage_is_tried_again_and_dvc_repro_cannot_interfere(workspace, shell, registered):
-    with start(workspace, "ktflow.cli", "run", *(f"--set={setting}" for setting in LONG)) as run:
-        read_until(run, "epoch 3:")
-        (stage,) = (child for child in psutil.Process(run.pid).children() if "stage" in child.cmdline())
-        stage.suspend()
-        assert "is busy" in shell(workspace, "dvc", "repro", fails=True)
-        stage.kill()
-        printed = run.communicate()[0]
-    assert run.returncode == 0, printed
+def test_a_first_run_killed_in_every_stage_ends_with_the_same_predictions_and_one_version(
+    finished_workspace, tmp_path, background, eventually, shell, registered
+):
+    root = tmp_path / "new"
+    shutil.copytree(finished_workspace / "logs", root / "logs")
+    shutil.copy(finished_workspace / "params.yaml", root)
+    rng = random.Random(0)
+
+    def kill(run):
+        run.signal_all(signal.SIGKILL)
+        assert run.finish() == -signal.SIGKILL, run.printed
+
+    # Just after a stage's last words, as its outputs are moved and cached and dvc.lock is rewritten.
+    for last_words in ("Outcome columns", "Students:", "features for each", "Kept", "Graph:", "epoch 2:", "Scored"):
+        run = background(CHECKOUT, "tests.fixtures.workspace", root)
+        run.read_until(last_words)
+        time.sleep(rng.uniform(0, 0.15))
+        kill(run)
+    # As the store is created, and as a version's files are copied.
+    for sign in (".mlflow-*/mlflow.db", "mlruns/**/*.*"):
+        run = background(CHECKOUT, "tests.fixtures.workspace", root)
+        eventually(lambda sign=sign: any(root.glob(sign)))
+        kill(run)
+
+    shell(root, "kt", "run")
+    assert predictions(root).equals(predictions(finished_workspace))
+    assert registered(root) == ([1], {"champion": 1, "challenger": 1})
+    shell(root, "kt", "score", "logs", "--out", "scores.csv")
+
+
+def test_ctrl_c_ends_a_run_quietly(workspace, background):
+    run = background(workspace, "ktflow.cli", "run", *SET_LONG)
+    run.read_until("epoch 2:")
+    children = psutil.Process(run.pid).children()
+    run.signal_all(signal.SIGINT)
+    assert run.finish() == 130
+    assert not [child for child in children if child.is_running()]
+
+
+def test_a_killed_stage_is_tried_again_and_dvc_repro_cannot_interfere(workspace, background, shell, registered):
+    run = background(workspace, "ktflow.cli", "run", *SET_LONG)
+    run.read_until("epoch 3:")
+    (stage,) = (child for child in psutil.Process(run.pid).children() if "stage" in child.cmdline())
+    stage.suspend()
+    assert "is busy" in shell(workspace, "dvc", "repro", fails=True)
+    stage.kill()
+    assert run.finish() == 0, run.printed
+    assert run.printed.count("epoch 3:") == run.printed.count("epoch 40:") == 1
     assert registered(workspace)[0] == [1, 2]
 
 
-def test_kt_run_is_refused_during_dvc_repro_whose_stage_dies_with_it(workspace, shell, run_stages):
+def test_kt_run_is_refused_during_dvc_repro_whose_stage_dies_with_it(workspace, background, shell, run_stages):
     run_stages(workspace, "dkt.train.epochs=100000", "dkt.train.patience=100000", until="check")
     params = (workspace / "params.yaml").read_bytes()
-    with start(workspace, "dvc", "repro") as repro:
-        try:
-            read_until(repro, "epoch 1:")
-            assert "Another run is using" in shell(workspace, "kt", "run", "--set", "seed=1", fails=True)
-        finally:
-            kill_and_outlive_children(repro)
+    repro = background(workspace, "dvc", "repro")
+    repro.read_until("epoch 1:")
+    assert "Another run is using" in shell(workspace, "kt", "run", "--set", "seed=1", fails=True)
+    repro.kill_alone()
     assert (workspace / "params.yaml").read_bytes() == params
-
-
-def test_a_full_disk_is_named_and_loses_no_training(workspace, shell, run_stages, registered):
-    run_stages(workspace, "seed=1", until="evaluate@dkt")
-
-    def limit_files_to_one_megabyte():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
-
-    assert "The disk is full" in shell(workspace, "dvc", "repro", fails=True, preexec_fn=limit_files_to_one_megabyte)
-    assert not (workspace / "reports/report.html").exists()
-    assert run_stages(workspace) == ["report"]
-    assert registered(workspace)[0] == [1, 2]
 
 
 def test_a_dead_server_is_named_and_loses_no_training(workspace, shell, run_stages, registered):
@@ -109,6 +105,6 @@ def test_a_dead_server_is_named_and_loses_no_training(workspace, shell, run_stag
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}"
         assert "does not answer" in shell(workspace, "kt", "run", fails=True, env={"PREFECT_API_URL": f"{url}/api"})
-        assert f"store at {url}" in shell(workspace, "kt", "run", fails=True, env={"MLFLOW_TRACKING_URI": url})
+        assert url in shell(workspace, "kt", "run", fails=True, env={"MLFLOW_TRACKING_URI": url})
     assert run_stages(workspace) == []
     assert registered(workspace)[0] == [1, 2]

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ktflow.errors import UserError
+from ktflow.nn.config import Schedule
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.workspace.layout import Layout
 from ktflow.workspace.params_file import Changes, changed_params, parse_params
@@ -118,4 +119,5 @@ def test_every_parameter_is_documented():
         for key, value in plain(Params()).items()
         for name in ([f"{key}.{inner}" for inner in value] if isinstance(value, dict) else [key])
     ]
+    names += plain(Schedule())
     assert [name for name in names if f"`{name}`" not in page] == []

@@ -57,7 +57,7 @@ def test_dvc_repro_refuses_a_misspelt_parameter_before_any_work(workspace, shell
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["--data", "gone.csv"], "gone.csv does not exist"), (["--models", "dkt,dect"], "Did you mean deckt?")],
+    [(["--data", "gone.csv"], "gone.csv does not exist"), (["--models", "dkts"], "Did you mean dkt?")],
 )
 def test_a_wrong_option_changes_nothing(workspace, shell, options, message):
     before = snapshot(workspace)

@@ -9,9 +9,10 @@ from typing import Any
 from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
-from prefect.states import Failed, State
+from prefect.states import Failed
 
 from ktflow.errors import UserError
 from ktflow.workspace.layout import Layout

@@ -6,9 +6,9 @@ from contextlib import suppress
 from prefect import get_client
 from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
-from prefect.deployments.runner import EntrypointType
 from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron, Schedule
+from prefect.types.entrypoint import EntrypointType
 
 from ktflow.errors import UserError
 from ktflow.flows.pipeline import FLOW_NAME, SCHEDULER, retrain

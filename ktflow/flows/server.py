@@ -33,6 +33,9 @@ def prefect_api(home: Path | None = None, port: int = 0) -> Iterator[str]:
         _require_reachable(url)
         yield url
         return
+    # Prefect's client would send even a request for loopback to the user's HTTP proxy.
+    if (direct := os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")) != "*":
+        os.environ["no_proxy"] = f"{direct},127.0.0.1".lstrip(",")
     with _own_server(home, port) as url:
         from prefect.settings import PREFECT_API_URL, temporary_settings
 

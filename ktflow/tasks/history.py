@@ -26,7 +26,8 @@ def trained_layout(version: Version, workspace: Path) -> LogOptions:
 
 def overridden(trained: LogOptions, given: LogOptions) -> LogOptions:
     said = {name: value for name, value in asdict(given).items() if value not in (None, [], {})}
-    return replace(trained, **said | {"map": trained.map | given.map})
+    said["map"] = trained.map | given.map
+    return replace(trained, **said)
 
 
 def read_history(source: Path, trained: LogOptions, given: LogOptions) -> pl.DataFrame:

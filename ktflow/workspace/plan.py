@@ -50,7 +50,7 @@ def home(layout: Layout) -> Path:
 def locate_log(layout: Layout, data: dict[str, Any]) -> tuple[Path, LogOptions]:
     """The `data` section as `ingest` takes it. Its paths count from the workspace."""
     paths = {key: str(home(layout) / Path(data[key]).expanduser()) for key in ("path", "questions") if data[key]}
-    options = data | paths
+    options: dict[str, Any] = data | paths
     return Path(options.pop("path")), LogOptions(**options)
 
 

@@ -38,7 +38,7 @@ def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(workspace, tmp_path, b
     assert not list(workspace.glob("work/.*/*"))
 
 
-def test_a_first_run_killed_in_every_stage_ends_with_the_same_predictions_and_one_version(
+def test_a_run_killed_in_every_stage_ends_as_an_unbroken_one_and_can_be_moved(
     finished_workspace, tmp_path, background, eventually, shell, registered
 ):
     root = tmp_path / "new"
@@ -65,7 +65,12 @@ def test_a_first_run_killed_in_every_stage_ends_with_the_same_predictions_and_on
     shell(root, "kt", "run")
     assert predictions(root).equals(predictions(finished_workspace))
     assert registered(root) == ([1], {"champion": 1, "challenger": 1})
-    shell(root, "kt", "score", "logs", "--out", "scores.csv")
+
+    moved = root.rename(tmp_path / "moved")
+    assert "Nothing new to register" in shell(moved, "dvc", "repro")
+    shell(moved, "kt", "score", "logs", "--out", "scores.parquet")
+    both = predictions(moved).join(pl.read_parquet(moved / "scores.parquet"), on=["student", "position"], how="left")
+    assert both["p_right"].to_list() == pytest.approx(both["p"].to_list(), abs=1e-5)
 
 
 def test_ctrl_c_ends_a_run_quietly(workspace, background):

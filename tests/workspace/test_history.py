@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 from ruamel.yaml import YAML
 
@@ -61,3 +62,12 @@ def test_pruning_keeps_the_champions_table_and_restore_brings_it_back(workspace,
     assert (workspace / "first/interactions.parquet").read_bytes() == first_table
     assert (workspace / "first/params.yaml").read_bytes() == first_params
     assert run_stages(workspace) == []
+
+
+def test_a_restored_version_trains_again_to_the_same_predictions(workspace, shell, run_stages):
+    shell(workspace, "kt", "restore", "1", "--out", "again")
+    run_stages(workspace / "again", data=workspace / "again/interactions.parquet", until="evaluate@dkt")
+    first, second = (
+        pl.read_parquet(root / "reports/predictions/dkt.parquet") for root in (workspace, workspace / "again")
+    )
+    assert first.equals(second)

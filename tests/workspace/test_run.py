@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import socket
 
 import polars as pl
 import pytest
@@ -133,7 +134,10 @@ def test_dvc_repro_from_nothing_agrees_with_kt_run(workspace, tmp_path, shell):
     assert "train@dkt" in stages_run(shell(clean, "dvc", "repro"))
     predictions = [pl.read_parquet(root / "reports/predictions/dkt.parquet") for root in (clean, workspace)]
     assert predictions[0].equals(predictions[1])
-    assert stages_run(shell(tmp_path, "kt", "run", "--workspace", "clean")) == ["check", "register"]
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        proxy = {"http_proxy": f"http://127.0.0.1:{dead.getsockname()[1]}", "no_proxy": "", "NO_PROXY": ""}
+        assert stages_run(shell(tmp_path, "kt", "run", "--workspace", "clean", env=proxy)) == ["check", "register"]
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import shutil
 import signal
 import socket
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -23,7 +24,11 @@ class Schedule:
         self.process.read_until("retrains")
 
     def ask(self, method, path, **body):
-        answer = httpx.request(method, f"{self.url}/api/{path}", json=body or None, trust_env=False, timeout=60)
+        for _ in range(20):
+            answer = httpx.request(method, f"{self.url}/api/{path}", json=body or None, trust_env=False, timeout=60)
+            if answer.status_code != 503:  # SQLite is busy; Prefect's own client tries again too
+                break
+            time.sleep(0.5)
         return answer.raise_for_status().json() if answer.content else None
 
     def deployments(self):

@@ -11,7 +11,7 @@ data:
   dates: null
   time_marks: null
   encoding: null
-models: [dkt]
+models: [dkt, deckt, maskt, fused]
 seed: 42
 device: auto
 simulate:
@@ -34,6 +34,41 @@ graph:
 registry:
   name: knowledge-tracer
   auto_promote: false
+deckt:
+  network:
+    width: 64
+    heads: 2
+    graph_layers: 2
+    neighbours: 16
+    dropout: 0.2
+    momentum: 0.8
+    temperature: 0.5
+    contrast_weight: 0.01
+    structure_weight: 0.5
+  pretrain:
+    epochs: 6
+    patience: 3
+    optimizer: adamw
+    learning_rate: 0.003
+    weight_decay: 0.1
+    batch_size: 16384
+    window: 200
+    averaging: 0.5
+    hide_questions: 0.3
+    monotony: 0.0
+  train:
+    epochs: 3
+    patience: 2
+    optimizer: adamw
+    learning_rate: 0.0003
+    weight_decay: 0.1
+    batch_size: 16384
+    window: 200
+    averaging: 0.5
+    hide_questions: 0.3
+    monotony: 0.0
+    epsilon: 0.05
+    adversarial_weight: 0.01
 dkt:
   network:
     width: 64
@@ -42,9 +77,72 @@ dkt:
   train:
     epochs: 15
     patience: 3
+    optimizer: adamw
     learning_rate: 0.01
     weight_decay: 0.1
-    batch_size: 2048
+    batch_size: 16384
     window: 200
     averaging: 0.0
     hide_questions: 0.05
+    monotony: 0.0
+fused:
+  network:
+    width: 64
+    members: 2
+    dropout: 0.15
+    recurrent: true
+    question_embeddings: true
+    screening: true
+    without: []
+  pretrain: {}
+  train:
+    epochs: 10
+    patience: 5
+    optimizer: muon
+    learning_rate: 0.016
+    weight_decay: 0.3
+    batch_size: 16384
+    window: 200
+    averaging: 0.5
+    hide_questions: 0.05
+    monotony: 3.0
+    outcome_weight: 1.0
+maskt:
+  network:
+    width: 64
+    heads: 4
+    span: 200
+    neighbours: 3
+    dropout: 0.1
+    screening: true
+    multi_layer_attention: true
+  pretrain:
+    epochs: 3
+    patience: 3
+    optimizer: adamw
+    learning_rate: 0.003
+    weight_decay: 0.01
+    batch_size: 16384
+    window: 100
+    averaging: 0.0
+    hide_questions: 0.05
+    monotony: 0.0
+    noise: maskt
+    masks: dynamic
+    fragmentation: 0.3
+    discrepancy: 0.3
+    reordering: 0.15
+    order_penalty: 0.1
+  train:
+    epochs: 7
+    patience: 2
+    optimizer: adamw
+    learning_rate: 0.003
+    weight_decay: 0.1
+    batch_size: 16384
+    window: 200
+    averaging: 1.0
+    hide_questions: 0.05
+    monotony: 0.0
+    relevance_weight: 0.05
+    balance_threshold: 0.3

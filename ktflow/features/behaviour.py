@@ -9,9 +9,7 @@ from ktflow.features.rows import Rows
 from ktflow.nn.sequences import Array
 
 
-def column_features(
-    rows: Rows, timelines: Timelines, column: Column, table: Array, view: Array
-) -> tuple[Named, Named]:
+def column_features(rows: Rows, timelines: Timelines, column: Column, table: Array, view: Array) -> tuple[Named, Named]:
     """The features, and the outcomes. `table` holds the column's statistics. NaN where the column is missing."""
     name, values = column.name, rows.values[column.name]
     present = ~np.isnan(values)

@@ -21,9 +21,10 @@ def difficulty_features(rows: Rows, statistics: Statistics, view: Array, prior: 
         statistics["concept"][view[rows.pairs[0]], rows.pair_concept].T
     )
     answers, right, adjusted_right, *traits = statistics["question"][view, rows.question].T
-    nearby = statistics["nearby"][view, rows.slot].T
+    *nearby, nearby_ease = statistics["nearby"][view, rows.slot].T
     rate = (right + prior * concept_rate) / (answers + prior)
-    expected = np.clip((adjusted_right + prior * adjusted_concept_rate) / (answers + prior), *RATE_LIMITS)
+    guess, weight = adjusted_concept_rate + nearby_ease, 2 * prior  # a better guess, which deserves more weight
+    expected = np.clip((adjusted_right + weight * guess) / (answers + weight), *RATE_LIMITS)
     difficulty = {
         "difficulty": -logit(np.clip(rate, *RATE_LIMITS)),
         "adjusted_difficulty": -logit(expected),

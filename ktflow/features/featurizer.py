@@ -13,6 +13,7 @@ from ktflow.features.columns import Column
 from ktflow.features.difficulty import Named, difficulty_features, in_group
 from ktflow.features.gaps import gap_features
 from ktflow.features.record import Timelines, record_features
+from ktflow.features.related import related_features
 from ktflow.features.rows import Rows, encode_rows
 from ktflow.features.statistics import Statistics
 from ktflow.features.vocabulary import Vocabulary
@@ -56,6 +57,7 @@ class Featurizer:
         timelines = Timelines.of(rows)
         features, expected = difficulty_features(rows, self.statistics, view, self.prior_answers)
         features += record_features(rows, timelines, expected)
+        features += related_features(rows, rows.correct - expected, self.statistics["carry_over"][view, rows.question])
         outcomes = in_group("student_record", {"residual": rows.correct - expected})
         optional = [gap_features(rows, timelines, self.time_marks)] if self.time_marks else []
         for column in self.columns:

@@ -27,10 +27,7 @@ def fit_featurizer(
     """The featurizer, and what its features and outcomes are. `group` is that of each row's student."""
     columns = fit_columns(sample, roles, max_columns)
     rows = encode_rows(sample, vocabulary, columns)
-    views = [
-        fit_statistics(rows.of_students(group != view), vocabulary, columns, prior_answers)
-        for view in range(GROUPS + 1)
-    ]
+    views = [fit_statistics(rows.take(group != view), vocabulary, columns, prior_answers) for view in range(GROUPS + 1)]
     featurizer = Featurizer(
         vocabulary=vocabulary,
         columns=columns,
@@ -40,7 +37,7 @@ def fit_featurizer(
     )
 
     chosen = rows.student % -(-len(rows) // SCALING_ROWS) == 0
-    features, outcomes = featurizer.raw_features(rows.of_students(chosen), group[chosen])
+    features, outcomes = featurizer.raw_features(rows.take(chosen), group[chosen])
     feature_scaling, outcome_scaling = _fit_scaling(features), _fit_scaling(outcomes)
     return (
         replace(featurizer, feature_scaling=feature_scaling, outcome_scaling=outcome_scaling),

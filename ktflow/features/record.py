@@ -54,6 +54,7 @@ def _overall(rows: Rows, timeline: Timeline, residual: Array, expected: Array) -
         "success_rate": (right + 2) / (timeline.count + 3),
         "ability": total / (information + 1),  # one Newton step of a Rasch model
         "last_answer": timeline.last(2 * rows.correct - 1),
+        "same_concepts": timeline.last(rows.concept_set, -1) == rows.concept_set,
         "residual_fast": fast,
         "residual_middling": middling,
         "residual_slow": slow,
@@ -64,8 +65,14 @@ def _overall(rows: Rows, timeline: Timeline, residual: Array, expected: Array) -
 def _on_concepts(rows: Rows, timeline: Timeline, residual: Array, expected: Array) -> dict[str, Array]:
     row = rows.pairs[0]
     correct, residual, expected = rows.correct[row], residual[row], expected[row]
-    right, total, information, fast, slow = timeline.sums(
-        (correct, 1), (residual, 1), (expected * (1 - expected), 1), (residual, 0.6), (residual, 0.9)
+    right, total, information, fast, slow, lately_right, lately_wrong = timeline.sums(
+        (correct, 1),
+        (residual, 1),
+        (expected * (1 - expected), 1),
+        (residual, 0.6),
+        (residual, 0.9),
+        (correct, 0.8),
+        (1 - correct, 0.5),
     )
     values = {
         "concept_right": np.log1p(right),
@@ -74,6 +81,9 @@ def _on_concepts(rows: Rows, timeline: Timeline, residual: Array, expected: Arra
         "concept_residual_fast": fast,
         "concept_residual_slow": slow,
         "concept_last_answer": timeline.last(2 * correct - 1),
+        "concept_lately_right": lately_right,
+        "concept_streak": -np.log2(lately_wrong + 2**-6) * (timeline.count > 0),  # about the right answers in a row
+        "concept_first_answers": np.minimum(timeline.count, 4),
         "concept_is_new": timeline.count == 0,
         "concept_steps_since": _steps_since(timeline, rows.position[row], rows.visible[row]),
     }

@@ -51,8 +51,8 @@ class Rows:
         starts = np.flatnonzero(column == 0)
         return np.add.reduceat(pair_values, starts, axis=-1) / np.diff(starts, append=len(row)).astype(np.float32)
 
-    def of_students(self, chosen: Array) -> "Rows":
-        """The rows where `chosen` is true, which it must be for all of a student's or for none."""
+    def take(self, chosen: Array) -> "Rows":
+        """The rows of a mask or of indices. Unless those are whole students', the caller must renumber them."""
         names = ("student", "position", "visible", "question", "question_key", "slot", "concept_set", "correct")
         arrays = {name: getattr(self, name)[chosen] for name in (*names, "seconds")}
         return replace(self, **arrays, values={name: values[chosen] for name, values in self.values.items()})

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ktflow.features.columns import Column
+from ktflow.features.recent import situation
 from ktflow.features.rows import Rows
 from ktflow.features.vocabulary import Vocabulary
 from ktflow.nn.sequences import Array
@@ -11,7 +12,8 @@ Statistics = dict[str, Array]
 
 ABILITY_PRIOR = 8.0  # answers
 LEVEL_PRIOR = 30.0  # answers
-NEARBY_SPANS = (1, 3, 10, 40)  # questions either side in id order; ids given out together tend to share a template
+SLOPE_PRIOR = 6.0  # summed squares of residuals: about 30 answers
+NEARBY_SPANS = (1, 3, 10, 40, 160)  # questions either side in id order; ids given out together often share a template
 # The columns of the "question" table after its answers, right answers and adjusted right answers.
 QUESTION_TRAITS = (
     "audience",
@@ -52,6 +54,7 @@ def fit_statistics(rows: Rows, vocabulary: Vocabulary, columns: list[Column], pr
         "concept": np.column_stack([concept_rate, adjusted_concept_rate]),
         "question": np.column_stack([*counts, *(traits[name] for name in QUESTION_TRAITS)]),
         "nearby": _nearby(ease, evidence),
+        "carry_over": _carry_over(rows, correct - rate, ability, questions),
         **{f"column/{item.name}": _column_table(rows, item, correct - rate, questions, prior) for item in columns},
     }
     return {name: table.astype(np.float32) for name, table in statistics.items()}
@@ -92,7 +95,8 @@ def _sequence_traits(rows: Rows, ease: Array, evidence: Array, rate: Array, prio
 
 
 def _nearby(ease: Array, evidence: Array) -> Array:
-    """[slots, spans] the mean ease of the other questions around each slot of the id order."""
+    """[slots, spans + 1] the mean ease of the other questions around each slot of the id order, and the blend of those
+    that best predicts a question's own. Where the order means nothing, the blend is close to 0."""
     by_slot = np.zeros((2, 2 * len(ease) - 1))
     by_slot[:, 1::2] = ease[1:], evidence[1:]
     smoothed = []
@@ -102,7 +106,24 @@ def _nearby(ease: Array, evidence: Array) -> Array:
         kernel[reach] = 0
         total, weight = (np.convolve(values, kernel)[reach:-reach] for values in by_slot)
         smoothed.append(5 * total / (weight + 0.5))
-    return np.column_stack(smoothed)
+    table = np.column_stack(smoothed)
+    known = table[1::2]
+    blend = np.linalg.solve((known.T * evidence[1:]) @ known + 0.5 * np.eye(len(smoothed)), known.T @ ease[1:])
+    return np.column_stack([table, table @ blend])
+
+
+def _carry_over(rows: Rows, residual: Array, ability: Array, questions: int) -> Array:
+    """[questions, 2 * situations] how much more than others each question's answers follow the situation; its mean."""
+    now = situation(rows, residual)
+    shared = np.vstack([now, ability])
+    own = residual - np.linalg.solve(shared @ shared.T + np.eye(len(shared)), shared @ residual) @ shared
+    means = np.array([_shrunk_mean(rows.question, values, questions, 2) for values in now])
+    slopes = [
+        np.bincount(rows.question, centred * own, questions)
+        / (np.bincount(rows.question, centred**2, questions) + SLOPE_PRIOR)
+        for centred in now - means[:, rows.question]
+    ]
+    return np.column_stack([*slopes, *means])
 
 
 def _column_table(rows: Rows, column: Column, residual: Array, questions: int, prior: float) -> Array:
@@ -114,6 +135,8 @@ def _column_table(rows: Rows, column: Column, residual: Array, questions: int, p
     if column.role == "outcome":  # its own answer is known by then: what counts is the next
         present &= np.roll(rows.position, -1) > 0
         residual = np.roll(residual, -1)
-    effects = 10 * _shrunk_mean(values[present].astype(np.int64), residual[present], len(column.levels) + 1, LEVEL_PRIOR)
+    effects = 10 * _shrunk_mean(
+        values[present].astype(np.int64), residual[present], len(column.levels) + 1, LEVEL_PRIOR
+    )
     effects[0] = 0
     return effects

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ktflow.nn.batch import Batch
 from ktflow.nn.config import NoPretraining, Schedule
 from ktflow.nn.corpus import Corpus
 from ktflow.nn.layers.concepts import ConceptEmbedding
+from ktflow.nn.layers.dropout import QuickDropout
 from ktflow.nn.layers.recurrent import HistoryLSTM
 from ktflow.nn.model import Model
 from ktflow.ranges import require_range
@@ -32,22 +33,22 @@ class Training(Schedule):
 
 
 @dataclass(frozen=True)
-class Config:
+class DKTConfig:
     network: Network = field(default_factory=Network)
     pretrain: NoPretraining = field(default_factory=NoPretraining)
     train: Training = field(default_factory=Training)
 
 
 class DKT(Model):
-    Config = Config
+    Config = DKTConfig
 
-    def __init__(self, config: Config, corpus: Corpus) -> None:
+    def __init__(self, config: DKTConfig, corpus: Corpus) -> None:
         super().__init__(config, corpus)
         width = config.network.width
         self.right = ConceptEmbedding(corpus.concepts, width, deviation=0.3)
         self.wrong = ConceptEmbedding(corpus.concepts, width, deviation=0.3)
         self.history = HistoryLSTM(width, width)
-        self.dropout = nn.Dropout(config.network.dropout)
+        self.dropout = QuickDropout(config.network.dropout)
         self.output = ConceptEmbedding(corpus.concepts, width + 1)  # each concept's weights and bias
 
     def forward(self, batch: Batch) -> Tensor:

@@ -14,6 +14,8 @@ UNKNOWN_QUESTION = 0  # known questions start at 1
 NO_CONCEPT = 0  # pads a row's concepts
 UNKNOWN_CONCEPT = 1  # an unseen concept, or the only one of an untagged question; known concepts start at 2
 
+CONTRASTS = "contrasts.safetensors"  # in a features folder: see `ktflow.nn.monotony`
+
 
 @dataclass(frozen=True)
 class Sequences:

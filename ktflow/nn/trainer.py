@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
+from torch.optim import Optimizer
 
 from ktflow.errors import UserError
 from ktflow.nn.batch import Batch, shuffled_windows
@@ -17,21 +18,21 @@ from ktflow.nn.corpus import Corpus
 from ktflow.nn.hiding import Hiding
 from ktflow.nn.inference import read_sequences
 from ktflow.nn.model import Model, Phase
+from ktflow.nn.monotony import monotony_penalty
+from ktflow.nn.optimizers import make_optimizers
 from ktflow.nn.scores import auc, log_loss
-from ktflow.nn.sequences import Array, Sequences
+from ktflow.nn.sequences import CONTRASTS, Array, Sequences, part_files
 
 WARM_UP = 0.1  # share of the schedule
 FINAL_RATE = 0.01  # share of the peak learning rate
-MIN_STEPS = 32  # an epoch; a small log gets smaller batches
-MIN_BATCH = 256
 MAX_GRADIENT_NORM = 1.0
+MONOTONY_STEPS = 4  # one step in so many takes the monotony penalty
 
 
 @dataclass(frozen=True)
 class Trainer:
     corpus: Corpus
-    train_parts: list[Path]  # read one at a time, so that memory does not grow with the log
-    valid_parts: list[Path]
+    features: Path  # its parts are read one at a time, so that memory does not grow with the log
     device: torch.device
     seed: int
     on_rows: Callable[[int], object] = lambda rows: None
@@ -44,17 +45,17 @@ class Trainer:
         best = deepcopy(model)
         judged = deepcopy(model) if schedule.averaging else model
         modules = nn.ModuleDict({"model": model, "best": best, **({"average": judged} if schedule.averaging else {})})
-        optimizer = _make_optimizer(model, schedule.weight_decay)
-        curve = load_checkpoint(checkpoint, modules, optimizer) if checkpoint.exists() else []
+        optimizers = make_optimizers(model, schedule, self.corpus.interactions)
+        curve = load_checkpoint(checkpoint, modules, optimizers) if checkpoint.exists() else []
 
         while len(curve) < schedule.epochs and _epochs_since_best(curve) < schedule.patience:
-            train_loss = self._train_epoch(model, judged, phase, optimizer, len(curve))
+            train_loss = self._train_epoch(model, judged, phase, optimizers, len(curve))
             valid_loss, valid_auc = self._validate(model, judged, phase)
             curve.append(Epoch(phase.name, len(curve) + 1, train_loss, valid_loss, valid_auc))
             _require_finite(valid_loss, phase, len(curve))
             if _epochs_since_best(curve) == 0:
                 best.load_state_dict(judged.state_dict())
-            save_checkpoint(checkpoint, modules, optimizer, curve)
+            save_checkpoint(checkpoint, modules, optimizers, curve)
             self.on_epoch(curve[-1])
         model.load_state_dict(best.state_dict())
         model.eval()
@@ -64,33 +65,32 @@ class Trainer:
         """The logit and the answer of each validation interaction but a student's first."""
         model.eval()
         logits, correct = [], []
-        for sequences in map(Sequences.load, self.valid_parts):
+        for sequences in map(Sequences.load, part_files(self.features, "valid")):
             later = sequences.position > 0
             logits.append(read_sequences(model, sequences, self.device)["logit"][later])
             correct.append(sequences.correct[later])
         return np.concatenate(logits), np.concatenate(correct)
 
     def _train_epoch(
-        self, model: Model, average: Model, phase: Phase, optimizer: torch.optim.Optimizer, epoch: int
+        self, model: Model, average: Model, phase: Phase, optimizers: list[Optimizer], epoch: int
     ) -> float:
         schedule, total = phase.schedule, self.corpus.interactions
         # Seeded afresh, so that a resumed run draws what an unbroken one would.
         rng = np.random.default_rng([self.seed, epoch, *phase.name.encode()])
         torch.manual_seed(int(rng.integers(2**32)))
         hide = Hiding(self.corpus, schedule.hide_questions)
+        contrasts = Sequences.load(self.features / CONTRASTS) if schedule.monotony else None
         model.train()
         loss_sum, done = torch.zeros((), device=self.device), 0
-        for batch in self._batches(self.train_parts, phase, rng):
+        for step, batch in enumerate(self._batches("train", phase, rng)):
             rows = int(batch.mask.sum())
             done += rows
-            for group in optimizer.param_groups:
-                group["lr"] = schedule.learning_rate * _rate((epoch + done / total) / schedule.epochs)
-            loss = phase.loss(hide(batch).to(self.device))
-            optimizer.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM, foreach=True)
-            optimizer.step()
-            model.after_step()
+            loss = objective = phase.loss(hide(batch).to(self.device))
+            if contrasts and step % MONOTONY_STEPS == 0:
+                objective = loss + schedule.monotony * monotony_penalty(model, contrasts, rng, self.device)
+            _step(
+                model, objective, optimizers, schedule.learning_rate * _rate((epoch + done / total) / schedule.epochs)
+            )
             if average is not model:
                 _blend(average, model, rows / min(schedule.averaging * total + rows, epoch * total + done))
             loss_sum += loss.detach() * rows
@@ -105,13 +105,14 @@ class Trainer:
         torch.manual_seed(self.seed)  # the same noise at each epoch
         loss_sum, rows = 0.0, 0
         with torch.no_grad():
-            for batch in self._batches(self.valid_parts, phase, np.random.default_rng(self.seed)):
+            for batch in self._batches("valid", phase, np.random.default_rng(self.seed)):
                 loss_sum += float(phase.loss(batch.to(self.device))) * int(batch.mask.sum())
                 rows += int(batch.mask.sum())
         return loss_sum / rows, math.nan
 
-    def _batches(self, parts: list[Path], phase: Phase, rng: np.random.Generator) -> Iterator[Batch]:
-        rows = min(phase.schedule.batch_size, max(self.corpus.interactions // MIN_STEPS, MIN_BATCH))
+    def _batches(self, side: str, phase: Phase, rng: np.random.Generator) -> Iterator[Batch]:
+        parts = part_files(self.features, side)
+        rows = phase.schedule.batch_rows(self.corpus.interactions)
         for index in rng.permutation(len(parts)):
             yield from shuffled_windows(Sequences.load(parts[index]), rows, phase.schedule.window, rng)
 
@@ -122,11 +123,15 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def _make_optimizer(model: Model, weight_decay: float) -> torch.optim.Optimizer:
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    matrices = {"params": [parameter for parameter in trained if parameter.ndim > 1], "weight_decay": weight_decay}
-    vectors = {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0.0}
-    return torch.optim.AdamW([matrices, vectors], fused=True)
+def _step(model: Model, objective: torch.Tensor, optimizers: list[Optimizer], learning_rate: float) -> None:
+    model.zero_grad()
+    objective.backward()
+    nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM, foreach=True)
+    for optimizer in optimizers:
+        for group in optimizer.param_groups:
+            group["lr"] = learning_rate
+        optimizer.step()
+    model.after_step()
 
 
 def _rate(progress: float) -> float:

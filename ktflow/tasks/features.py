@@ -10,14 +10,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from ktflow.features.contrasts import contrast_rows
 from ktflow.features.fitting import GROUPS, fit_featurizer
 from ktflow.features.vocabulary import concept_key, fit_vocabulary
 from ktflow.nn.corpus import Corpus
-from ktflow.nn.sequences import UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Sequences
+from ktflow.nn.sequences import CONTRASTS, UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Sequences
 from ktflow.table import read_parts, read_roles
 from ktflow.tasks.settings import FeatureParams
 from ktflow.tasks.split import BINS
 
+CONTRAST_PAIRS = 4000
 UNSEEN_SHARE = 0.01  # of training rows, featurized as if their question were new; a dense log has no others
 
 log = logging.getLogger(__name__)
@@ -46,10 +48,14 @@ def build_features(table: Path, split: Path, out: Path, params: FeatureParams) -
         rows = featurizer.encode(part)
         question_answers += np.bincount(rows.question, minlength=len(question_answers))
         concept_answers += np.bincount(rows.pair_concept, minlength=len(concept_answers))
+        groups = _groups(part, training)
+        if number == 0:
+            contrasts, varied = contrast_rows(rows, min(CONTRAST_PAIRS, len(rows) // 20 + 1), rng)
+            _save(featurizer.transform(contrasts, groups[varied]), out / CONTRASTS)
         question = np.where(rng.random(len(rows)) < UNSEEN_SHARE, UNKNOWN_QUESTION, rows.question)
-        _save(featurizer.transform(replace(rows, question=question), _groups(part, training)), out, "train", number)
+        _save(featurizer.transform(replace(rows, question=question), groups), out / f"train-{number:05}.safetensors")
     for number, part in enumerate(read_parts(table, validation["student"])):
-        _save(featurizer.transform(featurizer.encode(part)), out, "valid", number)
+        _save(featurizer.transform(featurizer.encode(part)), out / f"valid-{number:05}.safetensors")
 
     concept_answers[UNKNOWN_CONCEPT] = 0
     featurizer.save(out)
@@ -75,8 +81,8 @@ def _groups(interactions: pl.DataFrame, training: pl.DataFrame) -> np.ndarray:
     return interactions["student"].replace_strict(training["student"], group).to_numpy()
 
 
-def _save(sequences: Sequences, out: Path, side: str, number: int) -> None:
+def _save(sequences: Sequences, path: Path) -> None:
     halved = replace(
         sequences, features=sequences.features.astype(np.float16), outcomes=sequences.outcomes.astype(np.float16)
     )
-    halved.save(out / f"{side}-{number:05}.safetensors")
+    halved.save(path)

@@ -25,7 +25,9 @@ def build_graph(features: Path, out: Path, params: GraphParams) -> None:
     tags = (
         pl.read_parquet(features / "tags.parquet")
         .filter(pl.col("concepts") != "")
-        .with_columns(pl.col("concepts").str.split(JOINER), share=pl.col("answers") / pl.sum("answers").over("question"))
+        .with_columns(
+            pl.col("concepts").str.split(JOINER), share=pl.col("answers") / pl.sum("answers").over("question")
+        )
         .explode("concepts")
         .group_by("question", "concepts")
         .agg(pl.sum("share"))

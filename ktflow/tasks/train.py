@@ -18,7 +18,6 @@ from ktflow.nn.calibration import fit_calibration
 from ktflow.nn.checkpoint import Epoch
 from ktflow.nn.corpus import Corpus, Screening
 from ktflow.nn.model import Model, Phase
-from ktflow.nn.sequences import part_files
 from ktflow.nn.trainer import Trainer, choose_device
 from ktflow.tasks.graph import load_edges
 from ktflow.tasks.settings import Runtime
@@ -73,9 +72,10 @@ def train(
 
 def _start(name: str, config: Any, prepared: Prepared, runtime: Runtime) -> tuple[Model, Trainer]:
     corpus = prepared.corpus()
-    parts = part_files(prepared.features, "train"), part_files(prepared.features, "valid")
     torch.manual_seed(runtime.seed)
-    return model_class(name)(config, corpus), Trainer(corpus, *parts, choose_device(runtime.device), runtime.seed)
+    return model_class(name)(config, corpus), Trainer(
+        corpus, prepared.features, choose_device(runtime.device), runtime.seed
+    )
 
 
 def _fit(name: str, model: Model, phase: Phase, trainer: Trainer, scratch: Path) -> list[Epoch]:

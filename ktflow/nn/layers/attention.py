@@ -22,6 +22,18 @@ def attend_to_history(
     return torch.cat(blocks, dim=2)
 
 
+def attend_both_ways(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, slopes: Tensor) -> Tensor:
+    """Attention to every row of `mask` [B, T], later ones too. For restoration only: a prediction must never use it."""
+    steps = torch.arange(mask.shape[1], device=mask.device)
+    bias = -slopes[:, None, None] * (steps[:, None] - steps).abs()
+    return scaled_dot_product_attention(query, key, value, attn_mask=bias.where(mask[:, None, None], -torch.inf))
+
+
+def head_slopes(heads: int, steepest: float) -> Tensor:
+    """[H] each head looks four times as far back as the one before."""
+    return steepest * 0.25 ** torch.arange(heads)
+
+
 def split_heads(values: Tensor, heads: int) -> Tensor:
     """[B, T, H * D] -> [B, H, T, D]"""
     return values.unflatten(-1, (heads, -1)).transpose(1, 2)

@@ -44,31 +44,31 @@ deckt:
     momentum: 0.8
     temperature: 0.5
     contrast_weight: 0.01
-    structure_weight: 0.5
+    structure_weight: 2.0
   pretrain:
-    epochs: 6
+    epochs: 4
     patience: 3
-    optimizer: adamw
-    learning_rate: 0.003
+    optimizer: muon
+    learning_rate: 0.008
     weight_decay: 0.1
     batch_size: 16384
     window: 200
     averaging: 0.5
-    hide_questions: 0.3
+    hide_questions: 0.1
     monotony: 0.0
   train:
     epochs: 3
     patience: 2
-    optimizer: adamw
-    learning_rate: 0.0003
+    optimizer: muon
+    learning_rate: 0.0005
     weight_decay: 0.1
     batch_size: 16384
     window: 200
     averaging: 0.5
-    hide_questions: 0.3
+    hide_questions: 0.1
     monotony: 0.0
     epsilon: 0.05
-    adversarial_weight: 0.01
+    adversarial_weight: 0.003
 dkt:
   network:
     width: 64
@@ -96,8 +96,8 @@ fused:
     without: []
   pretrain: {}
   train:
-    epochs: 10
-    patience: 5
+    epochs: 12
+    patience: 6
     optimizer: muon
     learning_rate: 0.016
     weight_decay: 0.3
@@ -105,7 +105,7 @@ fused:
     window: 200
     averaging: 0.5
     hide_questions: 0.05
-    monotony: 3.0
+    monotony: 4.0
     outcome_weight: 1.0
 maskt:
   network:
@@ -135,14 +135,14 @@ maskt:
     order_penalty: 0.1
   train:
     epochs: 7
-    patience: 2
+    patience: 3
     optimizer: adamw
-    learning_rate: 0.003
+    learning_rate: 0.006
     weight_decay: 0.1
     batch_size: 16384
     window: 200
     averaging: 1.0
     hide_questions: 0.05
     monotony: 0.0
-    relevance_weight: 0.05
+    relevance_weight: 0.01
     balance_threshold: 0.3

@@ -11,15 +11,15 @@ import polars as pl
 
 REQUIRED_COLUMNS = pl.Schema(
     {
-        "student": pl.String,
-        "position": pl.Int32,
-        "question": pl.String,
+        "student": pl.String(),
+        "position": pl.Int32(),
+        "question": pl.String(),
         "concepts": pl.List(pl.String),
-        "correct": pl.Int8,
+        "correct": pl.Int8(),
     }
 )
 # A bundle is a student's consecutive rows with one non-null `bundle`. Times are UTC.
-OPTIONAL_COLUMNS = pl.Schema({"time": pl.Datetime("ms"), "bundle": pl.String, "split": pl.String})
+OPTIONAL_COLUMNS = pl.Schema({"time": pl.Datetime("ms"), "bundle": pl.String(), "split": pl.String()})
 METADATA_KEY = "ktflow"
 PART_ROWS = 500_000
 

@@ -8,7 +8,7 @@ from ktflow.features.rows import Rows
 from ktflow.nn.monotony import QUERIES
 from ktflow.nn.sequences import Array
 
-MEAN_HISTORY = 40  # rows kept of a history, on average
+MEAN_HISTORY = 30  # rows kept of a history, on average
 
 
 def contrast_rows(rows: Rows, pairs: int, rng: np.random.Generator) -> tuple[Rows, Array]:

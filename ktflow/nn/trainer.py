@@ -26,7 +26,7 @@ from ktflow.nn.sequences import CONTRASTS, Array, Sequences, part_files
 WARM_UP = 0.1  # share of the schedule
 FINAL_RATE = 0.01  # share of the peak learning rate
 MAX_GRADIENT_NORM = 1.0
-MONOTONY_STEPS = 4  # one step in so many takes the monotony penalty
+MONOTONY_STEPS = 5  # one step in so many takes the monotony penalty
 
 
 @dataclass(frozen=True)

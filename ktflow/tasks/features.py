@@ -19,7 +19,7 @@ from ktflow.table import read_parts, read_roles
 from ktflow.tasks.settings import FeatureParams
 from ktflow.tasks.split import BINS
 
-CONTRAST_PAIRS = 4000
+CONTRAST_PAIRS = 8000
 UNSEEN_SHARE = 0.01  # of training rows, featurized as if their question were new; a dense log has no others
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ktflow.nn.config import Schedule
 from ktflow.ranges import require_multiple, require_range
@@ -14,7 +15,7 @@ class Network:
     momentum: float = 0.8  # m
     temperature: float = 0.5  # tau
     contrast_weight: float = 0.01  # lambda_c; 0 switches the contrastive loss off
-    structure_weight: float = 0.5  # lambda_s; 0 switches the structure loss off
+    structure_weight: float = 2.0  # lambda_s; 0 switches the structure loss off
 
     def __post_init__(self) -> None:
         require_range(self, "width", "heads", "neighbours", low=1)
@@ -27,23 +28,21 @@ class Network:
 
 @dataclass(frozen=True)
 class Pretraining(Schedule):
-    epochs: int = 6
-    learning_rate: float = 3e-3
+    epochs: int = 4
+    optimizer: Literal["adamw", "muon"] = "muon"
+    learning_rate: float = 8e-3
     weight_decay: float = 0.1
     averaging: float = 0.5
-    hide_questions: float = 0.3
+    hide_questions: float = 0.1
 
 
 @dataclass(frozen=True)
-class Training(Schedule):
+class Training(Pretraining):
     epochs: int = 3
     patience: int = 2
-    learning_rate: float = 3e-4
-    weight_decay: float = 0.1
-    averaging: float = 0.5
-    hide_questions: float = 0.3
+    learning_rate: float = 5e-4
     epsilon: float = 0.05  # the largest push to each coordinate of an embedding
-    adversarial_weight: float = 0.01  # lambda_a; 0 switches the adversarial loss off
+    adversarial_weight: float = 0.003  # lambda_a; 0 switches the adversarial loss off
 
     def __post_init__(self) -> None:
         super().__post_init__()

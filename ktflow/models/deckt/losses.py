@@ -16,8 +16,3 @@ def adversarial_push(primary: Tensor, stable: Tensor, temperature: float, epsilo
     probe = primary.detach().requires_grad_()
     (gradient,) = torch.autograd.grad(info_nce(probe, stable, temperature), probe)
     return epsilon * gradient.sign()
-
-
-def structure_loss(questions: Tensor, concepts: Tensor) -> Tensor:
-    """Equation 14, for the two ends [E, D] of some edges."""
-    return (questions - concepts).square().sum() / max(questions.numel(), 1)

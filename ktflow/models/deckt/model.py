@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from ktflow.models.deckt.config import DECKTConfig
-from ktflow.models.deckt.losses import adversarial_push, info_nce, structure_loss
+from ktflow.models.deckt.losses import adversarial_push, info_nce
 from ktflow.nn.batch import Batch
 from ktflow.nn.corpus import Corpus
 from ktflow.nn.layers.concepts import mean_of_concepts
@@ -31,6 +31,7 @@ class Encoded:
 
 class DECKT(Model):
     Config = DECKTConfig
+    rarity: Tensor  # [questions] the mean answers a question, over each question's own
 
     def __init__(self, config: DECKTConfig, corpus: Corpus) -> None:
         super().__init__(config, corpus)
@@ -42,6 +43,8 @@ class DECKT(Model):
         self.history = HistoryLSTM(sizes.width, sizes.width)
         self.dropout = QuickDropout(sizes.dropout)
         self.output = nn.Linear(2 * sizes.width, 1)
+        answers = torch.tensor(corpus.question_answers, dtype=torch.float32)
+        self.register_buffer("rarity", torch.where(answers > 0, answers.mean() / answers, 0), persistent=False)
 
     def forward(self, batch: Batch) -> Tensor:
         return self._predict(batch, self._encode(batch))
@@ -82,7 +85,7 @@ class DECKT(Model):
         weights, encoded = self.config.network, self._encode(batch)
         loss = answer_loss(self._predict(batch, encoded), batch)
         if weights.structure_weight:
-            loss = loss + weights.structure_weight * structure_loss(*self._edge_ends(batch, encoded))
+            loss = loss + weights.structure_weight * self._structure_loss(batch, encoded)
         if not weights.contrast_weight and not adversarial_weight:
             return loss
         for primary, stable in self._two_views(encoded):
@@ -92,12 +95,15 @@ class DECKT(Model):
                 loss = loss + adversarial_weight * info_nce(pushed, stable, weights.temperature)
         return loss
 
-    def _edge_ends(self, batch: Batch, encoded: Encoded) -> tuple[Tensor, Tensor]:
-        """The embeddings at both ends of the batch's distinct edges."""
-        tagged = (batch.concepts > UNKNOWN_CONCEPT) & (batch.question[..., None] != UNKNOWN_QUESTION)
-        nodes = len(encoded.nodes)
-        edges = (encoded.question[..., None] * nodes + encoded.concepts + encoded.questions)[tagged].unique()
-        return encoded.vectors.index_select(0, edges // nodes), encoded.vectors.index_select(0, edges % nodes)
+    def _structure_loss(self, batch: Batch, encoded: Encoded) -> Tensor:
+        """Equation 14, estimated from the batch's edges. Each counts by its question's rarity, so all weigh alike."""
+        tagged = (batch.concepts > UNKNOWN_CONCEPT) & batch.mask[..., None]
+        row, place, _ = tagged.nonzero(as_tuple=True)
+        questions = encoded.vectors.index_select(0, encoded.question[row, place])
+        concepts = encoded.vectors.index_select(0, encoded.concepts[tagged] + encoded.questions)
+        return ((questions - concepts).square().mean(1) * self.rarity[batch.question[row, place]]).sum() / max(
+            len(row), 1
+        )
 
     def _two_views(self, encoded: Encoded) -> list[tuple[Tensor, Tensor]]:
         """Both encoders' embeddings of a sample of the questions, and of the concepts (equations 8 and 13)."""

@@ -22,13 +22,13 @@ class Network:
 
 @dataclass(frozen=True)
 class Training(Schedule):
-    epochs: int = 10
-    patience: int = 5
+    epochs: int = 12
+    patience: int = 6
     optimizer: Literal["adamw", "muon"] = "muon"
     learning_rate: float = 0.016
     weight_decay: float = 0.3
     averaging: float = 0.5
-    monotony: float = 3.0
+    monotony: float = 4.0
     outcome_weight: float = 1.0  # of a second loss: predicting the answer's outcome columns
 
     def __post_init__(self) -> None:

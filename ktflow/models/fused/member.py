@@ -23,7 +23,7 @@ class Member(nn.Module):
         self.mix = nn.Linear(width, width)
         self.history = HistoryLSTM(width, width) if sizes.recurrent else None
         self.dropout = QuickDropout(sizes.dropout)
-        self.head = nn.Sequential(nn.Linear(3 * width, 2 * width), nn.ReLU(), nn.Linear(2 * width, 1 + outcomes))
+        self.head = nn.Sequential(nn.Linear(3 * width, width), nn.ReLU(), nn.Linear(width, 1 + outcomes))
 
     def forward(self, batch: Batch, features: Tensor, outcomes: Tensor) -> Tensor:
         """[B, T, 1 + O] the answer's logit, and the expected outcomes."""

@@ -42,10 +42,10 @@ class Restoration(Schedule):
 @dataclass(frozen=True)
 class Training(Schedule):
     epochs: int = 7
-    patience: int = 2
+    learning_rate: float = 6e-3
     weight_decay: float = 0.1
     averaging: float = 1.0
-    relevance_weight: float = 0.05  # lambda of equation 31
+    relevance_weight: float = 0.01  # lambda of equation 31
     balance_threshold: float = 0.3  # lambda of equation 32
 
     def __post_init__(self) -> None:

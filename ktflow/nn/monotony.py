@@ -14,7 +14,6 @@ from ktflow.nn.sequences import Sequences
 
 QUERIES = 3  # rows at the end of each history
 PAIRS_A_STEP = 40
-CONTEXT = 20  # rows that the network reads; the features sum up more
 MARGIN = 0.1  # in logits
 
 
@@ -22,9 +21,8 @@ def monotony_penalty(model: Model, contrasts: Sequences, rng: np.random.Generato
     """`contrasts` holds pairs of histories: one that ends in a right answer, then the same with a wrong one."""
     pairs = rng.integers(len(contrasts.offsets) // 2, size=PAIRS_A_STEP)
     students = np.concatenate([2 * pairs, 2 * pairs + 1])
-    totals = np.diff(contrasts.offsets)[students]
-    lengths = np.minimum(totals, CONTEXT + QUERIES)
-    batch = gather_batch(contrasts, contrasts.offsets[students + 1] - lengths, lengths, totals - lengths).to(device)
+    lengths = np.diff(contrasts.offsets)[students]
+    batch = gather_batch(contrasts, contrasts.offsets[students], lengths, np.zeros_like(lengths)).to(device)
 
     for module in model.modules():  # else the two histories would differ in their dropout too
         if isinstance(module, nn.Dropout):

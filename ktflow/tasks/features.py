@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ktflow.features.contrasts import contrast_rows
+from ktflow.features.contrasts import contrast_pairs
 from ktflow.features.fitting import GROUPS, fit_featurizer
 from ktflow.features.vocabulary import concept_key, fit_vocabulary
 from ktflow.nn.corpus import Corpus
@@ -19,7 +19,6 @@ from ktflow.table import read_parts, read_roles
 from ktflow.tasks.settings import FeatureParams
 from ktflow.tasks.split import BINS
 
-CONTRAST_PAIRS = 8000
 UNSEEN_SHARE = 0.01  # of training rows, featurized as if their question were new; a dense log has no others
 
 log = logging.getLogger(__name__)
@@ -50,8 +49,7 @@ def build_features(table: Path, split: Path, out: Path, params: FeatureParams) -
         concept_answers += np.bincount(rows.pair_concept, minlength=len(concept_answers))
         groups = _groups(part, training)
         if number == 0:
-            contrasts, varied = contrast_rows(rows, min(CONTRAST_PAIRS, len(rows) // 20 + 1), rng)
-            _save(featurizer.transform(contrasts, groups[varied]), out / CONTRASTS)
+            contrast_pairs(featurizer, rows, groups, rng).save(out / CONTRASTS)
         question = np.where(rng.random(len(rows)) < UNSEEN_SHARE, UNKNOWN_QUESTION, rows.question)
         _save(featurizer.transform(replace(rows, question=question), groups), out / f"train-{number:05}.safetensors")
     for number, part in enumerate(read_parts(table, validation["student"])):

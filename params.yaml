@@ -15,7 +15,7 @@ models: [dkt, deckt, maskt, fused]
 seed: 42
 device: auto
 simulate:
-  students: 400
+  students: 600
   seed: 0
 guard:
   max_shrink: 0.2

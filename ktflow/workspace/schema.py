@@ -18,7 +18,7 @@ class DataParams(LogOptions):
 
 @dataclass(frozen=True)
 class SimulateParams:
-    students: int = 400
+    students: int = 600
     seed: int = 0
 
     def __post_init__(self) -> None:

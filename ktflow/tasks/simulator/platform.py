@@ -8,8 +8,8 @@ from ktflow.ranges import require_range
 @dataclass(frozen=True)
 class Platform:
     questions: int = 1500
-    concepts: int = 24
-    mean_length: int = 80  # answers a student
+    concepts: int = 12
+    mean_length: int = 100  # answers a student
 
     def __post_init__(self) -> None:
         require_range(self, "concepts", low=1, high=10_000)

@@ -10,7 +10,7 @@ DAY = 86_400.0
 RUN_LENGTH = 6  # mean answers on a concept before moving on
 RUNS_A_SESSION = 2.5
 LENGTH_SPREAD = 0.8  # of the logarithm of a history's length
-MOVES = {-3: 0.05, -2: 0.1, -1: 0.15, 0: 0.2, 1: 0.4, 2: 0.1}  # step through the concepts from run to run: its chance
+MOVES = {-2: 0.05, -1: 0.1, 0: 0.1, 1: 0.6, 2: 0.15}  # step through the concepts from run to run: its chance
 
 
 @dataclass(frozen=True)

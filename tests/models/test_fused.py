@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from ktflow.errors import UserError
+from ktflow.models.fused.questions import QuestionEmbedding
+from ktflow.nn.corpus import Corpus
+from ktflow.nn.monotony import monotony_penalty
+from ktflow.nn.sequences import CONTRASTS, Sequences
+
+
+def distinct_vectors(answers):
+    embedding = QuestionEmbedding(Corpus([], [], 1, np.array([0, *answers]), np.zeros(2)), 4)
+    torch.nn.init.normal_(embedding.weight)
+    vectors = embedding(torch.arange(len(answers) + 1))
+    assert not vectors[0].any()
+    return len(vectors[1:].unique(dim=0))
+
+
+def test_rare_questions_share_their_vectors_and_common_ones_do_not():
+    assert distinct_vectors([2] * 499) == 10
+    assert distinct_vectors([60] * 499) == 499
+
+
+def test_a_column_that_screening_dropped_has_no_effect(build, prepared, batch):
+    corpus = prepared.corpus()
+    dropped = next(name for name in ("scroll_depth", "device") if name not in corpus.screening.groups)
+    changed = replace(
+        batch, features=batch.features + torch.tensor([item.group == dropped for item in corpus.features])
+    )
+    screened, unscreened = build("fused").eval(), build("fused", network={"screening": False}).eval()
+    assert screened(batch).equal(screened(changed))
+    assert not unscreened(batch).equal(unscreened(changed))
+
+
+def test_an_unknown_feature_group_is_refused_by_name(build):
+    with pytest.raises(UserError, match=r"without names \['hints'\].*hint_count"):
+        build("fused", network={"without": ("hints",)})
+
+
+def test_the_monotony_penalty_falls_on_a_model_that_expects_less_after_a_right_answer(build, prepared):
+    model, contrasts = build("fused", network={"screening": False}), Sequences.load(prepared.features / CONTRASTS)
+    penalties = []
+    for weight in (1.0, -1.0):
+        model.linear.data[prepared.corpus().feature_index("last_answer")] = weight
+        penalties.append(monotony_penalty(model, contrasts, np.random.default_rng(0), torch.device("cpu")))
+    assert penalties[0] == 0
+    assert penalties[1] > 1

@@ -1,0 +1,45 @@
+"""Whole runs on public logs."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
+def run(shell, folder, log, models):
+    printed = shell(folder, "kt", "run", "--data", log, "--models", models)
+    assert "The champion is version" in printed
+    return {name: sides["test"] for name, sides in json.loads((folder / "reports/metrics.json").read_text()).items()}
+
+
+def test_accuracy_on_assist2009(shell, tmp_path, reference_data):
+    metrics = run(shell, tmp_path, reference_data / "benchmarks/assist2009.csv.gz", "dkt,deckt,maskt,fused")
+    for name, least in {"dkt": 0.75, "deckt": 0.77, "maskt": 0.78, "fused": 0.797}.items():
+        assert least <= metrics[name]["auc"] < 0.82, name  # higher figures on this log come from leaks
+        assert metrics[name]["n"] == 48_751
+        assert metrics[name]["ece"] <= 0.015
+
+
+def test_behaviour_helps_without_giving_the_answer_away(make_run, reference_data):
+    log = pl.read_csv(reference_data / "benchmarks/assist2017_behaviour.csv.gz", infer_schema=False)
+    trained = make_run(log, models=["fused"], epochs=99, context=[]).models["fused"]
+    assert 0.835 <= trained.read_metrics()["test"]["auc"] < 0.87
+
+
+def test_coin_flips_on_a_real_log_cannot_be_predicted(make_run, reference_data):
+    log = pl.read_csv(reference_data / "benchmarks/assist2009.csv.gz", infer_schema=False)
+    log = log.with_columns(correct=np.random.default_rng(0).integers(2, size=len(log)))
+    trained = make_run(log, models=["fused"], epochs=4, context=[]).models["fused"]
+    assert trained.read_metrics()["test"]["auc"] == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("log", ["ednet", "kddcup/cognitive_tutor.csv", "assistments/2009_fifteen_students.csv"])
+def test_a_raw_export_gives_a_champion(shell, tmp_path, reference_data, log):
+    assert 0.6 < run(shell, tmp_path, reference_data / "logs" / log, "fused")["fused"]["auc"] < 0.87
+    if log == "ednet":
+        corpus = json.loads((tmp_path / "work/features/corpus.json").read_text())
+        assert "time_gaps" in corpus["screening"]["groups"]
+        assert pl.read_parquet(tmp_path / "work/interactions.parquet").select("student", "bundle").is_duplicated().any()

@@ -105,7 +105,7 @@ fused:
     window: 200
     averaging: 0.5
     hide_questions: 0.05
-    monotony: 4.0
+    monotony: 2.0
     outcome_weight: 1.0
 maskt:
   network:

@@ -1,13 +1,12 @@
 """The parts of a model's configuration that all models share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, get_type_hints
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeVar, get_type_hints
 
 from ktflow.ranges import require_range
 
 ConfigT = TypeVar("ConfigT")
-STEPS = 100  # an epoch, on a large log
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class Schedule:
     optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: float = 3e-3  # the peak: it warms up, then falls along a cosine
     weight_decay: float = 0.01
-    batch_size: int = 16384  # interactions, at most: see `batch_rows`
+    batch_size: int = 16384  # interactions, at most: see `suited_to`
     window: int = 200  # longer histories are cut for training, never for prediction
     averaging: float = 0.0  # epochs over which the weights are averaged; 0 for none
     hide_questions: float = 0.05  # share of question ids shown as unknown
@@ -32,13 +31,20 @@ class Schedule:
         require_range(self, "learning_rate", low=1e-8)
         require_range(self, "hide_questions", low=0, high=1)
 
-    def batch_rows(self, interactions: int) -> int:
-        """Follows the size of the log, so that one schedule suits all: 32 steps an epoch on a small one, then 100."""
-        return min(self.batch_size, max(256, min(interactions // 32, 2048), interactions // STEPS))
+    def suited_to(self, interactions: int) -> Self:
+        """Lets one set of defaults serve logs of every size, by the steps that an epoch takes.
 
-    def decay_a_step(self, interactions: int) -> float:
-        """An epoch of more than STEPS steps shares out the same decay, which would else wipe out what it learns."""
-        return self.weight_decay * min(1, STEPS * self.batch_rows(interactions) / max(interactions, 1))
+        An epoch decays the weights as 200 steps at the full rate would, at most: more would wipe out what it learns.
+        """
+        rows = min(self.batch_size, max(256, min(interactions // 32, 2048), interactions // 200))
+        steps = max(interactions / rows, 1)
+        slower = min(1, 100 / steps) ** 0.5
+        return replace(
+            self,
+            batch_size=rows,
+            learning_rate=self.learning_rate * slower,
+            weight_decay=self.weight_decay / slower * min(1, 200 / steps),
+        )
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ MIN_SIDE = 16  # a thinner matrix is an input or an output layer
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 
 
-def make_optimizers(model: nn.Module, schedule: Schedule, interactions: int) -> list[Optimizer]:
+def make_optimizers(model: nn.Module, schedule: Schedule) -> list[Optimizer]:
     tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
     hidden, matrices, vectors = [], [], []
     for parameter in model.parameters():
@@ -25,7 +25,7 @@ def make_optimizers(model: nn.Module, schedule: Schedule, interactions: int) -> 
             hidden.append(parameter)
         else:
             matrices.append(parameter)
-    decay = schedule.decay_a_step(interactions)
+    decay = schedule.weight_decay
     muon = [Muon(hidden, decay)] if schedule.optimizer == "muon" and hidden else []
     groups: list[dict[str, Any]] = [
         {"params": matrices if muon else matrices + hidden},

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -40,12 +40,13 @@ class Trainer:
 
     def fit(self, model: Model, phase: Phase, checkpoint: Path) -> list[Epoch]:
         """Trains until validation stops improving and leaves `model` with its best weights. Resumes a checkpoint."""
-        schedule = phase.schedule
+        schedule = phase.schedule.suited_to(self.corpus.interactions)
+        phase = replace(phase, schedule=schedule)
         model.to(self.device)
         best = deepcopy(model)
         judged = deepcopy(model) if schedule.averaging else model
         modules = nn.ModuleDict({"model": model, "best": best, **({"average": judged} if schedule.averaging else {})})
-        optimizers = make_optimizers(model, schedule, self.corpus.interactions)
+        optimizers = make_optimizers(model, schedule)
         curve = load_checkpoint(checkpoint, modules, optimizers) if checkpoint.exists() else []
 
         while len(curve) < schedule.epochs and _epochs_since_best(curve) < schedule.patience:
@@ -112,9 +113,10 @@ class Trainer:
 
     def _batches(self, side: str, phase: Phase, rng: np.random.Generator) -> Iterator[Batch]:
         parts = part_files(self.features, side)
-        rows = phase.schedule.batch_rows(self.corpus.interactions)
         for index in rng.permutation(len(parts)):
-            yield from shuffled_windows(Sequences.load(parts[index]), rows, phase.schedule.window, rng)
+            yield from shuffled_windows(
+                Sequences.load(parts[index]), phase.schedule.batch_size, phase.schedule.window, rng
+            )
 
 
 def choose_device(name: str) -> torch.device:
@@ -155,6 +157,6 @@ def _require_finite(loss: float, phase: Phase, epoch: int) -> float:
     if not math.isfinite(loss):
         raise UserError(
             f"The loss is not finite ({loss}) in epoch {epoch} of {phase.name}, so the run stopped. "
-            f"Lower the model's {phase.name}.learning_rate (now {phase.schedule.learning_rate})."
+            f"Lower the model's {phase.name}.learning_rate."
         )
     return loss

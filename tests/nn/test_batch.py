@@ -20,14 +20,17 @@ def test_histories_of_similar_length_go_together(training_rows):
     assert sum(batch.mask.numel() for batch in whole_histories(training_rows, 256)) < 1.15 * len(training_rows)
 
 
-def test_batches_and_weight_decay_follow_the_size_of_the_log():
-    schedule = Schedule(weight_decay=0.1)
-    assert [schedule.batch_rows(rows) for rows in (900, 32_000, 180_000, 500_000, 10**8)] == [
-        256,
-        1000,
-        2048,
-        5000,
-        16384,
-    ]
-    assert Schedule(batch_size=64).batch_rows(180_000) == 64
-    assert [schedule.decay_a_step(rows) for rows in (900, 500_000, 16_384_000)] == pytest.approx([0.1, 0.1, 0.01])
+@pytest.mark.parametrize(
+    ("interactions", "expected"),
+    [
+        (900, (256, 1, 1)),
+        (32_000, (1000, 1, 1)),
+        (180_000, (2048, 1, 1)),
+        (10**6, (5000, 0.5**0.5, 2**0.5)),
+        (163_840_000, (16384, 0.1, 0.2)),
+    ],
+)
+def test_the_schedule_follows_the_size_of_the_log(interactions, expected):
+    suited = Schedule(learning_rate=1, weight_decay=1).suited_to(interactions)
+    assert (suited.batch_size, suited.learning_rate, suited.weight_decay) == pytest.approx(expected)
+    assert Schedule(batch_size=64).suited_to(interactions).batch_size == 64

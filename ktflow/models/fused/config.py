@@ -28,7 +28,7 @@ class Training(Schedule):
     learning_rate: float = 0.016
     weight_decay: float = 0.3
     averaging: float = 0.5
-    monotony: float = 4.0
+    monotony: float = 2.0
     outcome_weight: float = 1.0  # of a second loss: predicting the answer's outcome columns
 
     def __post_init__(self) -> None:

@@ -104,7 +104,9 @@ def _nearby(ease: Array, evidence: Array) -> Array:
         reach = 10 * span
         kernel = np.exp(-np.abs(np.arange(-reach, reach + 1)) / (2 * span))
         kernel[reach] = 0
-        total, weight = (np.convolve(values, kernel)[reach:-reach] for values in by_slot)
+        size = 2 ** (by_slot.shape[1] + 2 * reach).bit_length()
+        convolved = np.fft.irfft(np.fft.rfft(by_slot, size) * np.fft.rfft(kernel, size))
+        total, weight = convolved[:, reach : reach + by_slot.shape[1]]
         smoothed.append(5 * total / (weight + 0.5))
     table = np.column_stack(smoothed)
     known = table[1::2]

@@ -45,8 +45,10 @@ def join_heads(values: Tensor) -> Tensor:
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor, window: int, slopes: Tensor | None) -> Tensor:
-    steps_back = (visible[:, None, :, None] - 1 - torch.arange(key.shape[2], device=key.device)).to(query.dtype)
+    sees = visible[:, None, :, None]
+    # Not every kernel copes with a query that sees nothing, so it is shown the first row and its result is dropped.
+    steps_back = (sees.clamp(min=1) - 1 - torch.arange(key.shape[2], device=key.device)).to(query.dtype)
     bias = torch.zeros_like(steps_back).masked_fill_((steps_back < 0) | (steps_back >= window), -torch.inf)
     if slopes is not None:
         bias = torch.addcmul(bias, steps_back, slopes[:, None, None], value=-1)
-    return scaled_dot_product_attention(query, key, value, attn_mask=bias)
+    return scaled_dot_product_attention(query, key, value, attn_mask=bias) * (sees > 0)

@@ -111,4 +111,5 @@ def _encode_concepts(
             vocabulary.concept_index.get(name) or unseen.setdefault(name, vocabulary.concept_count + len(unseen))
             for name in names
         ] or UNKNOWN_CONCEPT
-    return given, table
+    first: dict[tuple[str, ...], int] = {}  # the same concepts in another order are the same set
+    return np.array([first.setdefault(tuple(names), index) for index, names in enumerate(members)])[given], table

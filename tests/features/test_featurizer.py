@@ -56,6 +56,12 @@ def test_the_record_counts_earlier_answers_overall_on_the_concepts_and_on_the_qu
     assert features["is_retry"].tolist() == [False, True, False, False, False]
 
 
+def test_the_order_of_a_questions_concepts_does_not_matter():
+    log = log_of("s", [("q2", 1), ("q2", 0), ("q2", 1)])
+    respelt = log.with_columns(concepts=pl.Series([["add", "carry"], ["carry", "add", "add"], []]))
+    np.testing.assert_equal(raw(fit(), respelt), raw(fit(), log))
+
+
 def test_ids_are_neighbours_in_natural_order():
     features = raw(fit(), log_of("s", [("q1", 1), ("q2", 1), ("q10", 1), ("q1", 1)]))
     assert features["id_is_next"].tolist() == [False, True, True, False]

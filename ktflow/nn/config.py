@@ -34,16 +34,12 @@ class Schedule:
     def suited_to(self, interactions: int) -> Self:
         """Lets one set of defaults serve logs of every size, by the steps that an epoch takes.
 
-        An epoch decays the weights as 200 steps at the full rate would, at most: more would wipe out what it learns.
+        Past 100 steps, they get smaller, so that an epoch as a whole decays the weights no more than before.
         """
         rows = min(self.batch_size, max(256, min(interactions // 32, 2048), interactions // 200))
-        steps = max(interactions / rows, 1)
-        slower = min(1, 100 / steps) ** 0.5
+        scale = min(1, 100 * rows / max(interactions, 1)) ** 0.5
         return replace(
-            self,
-            batch_size=rows,
-            learning_rate=self.learning_rate * slower,
-            weight_decay=self.weight_decay / slower * min(1, 200 / steps),
+            self, batch_size=rows, learning_rate=scale * self.learning_rate, weight_decay=scale * self.weight_decay
         )
 
 

@@ -26,8 +26,8 @@ def test_histories_of_similar_length_go_together(training_rows):
         (900, (256, 1, 1)),
         (32_000, (1000, 1, 1)),
         (180_000, (2048, 1, 1)),
-        (10**6, (5000, 0.5**0.5, 2**0.5)),
-        (163_840_000, (16384, 0.1, 0.2)),
+        (10**6, (5000, 0.5**0.5, 0.5**0.5)),
+        (163_840_000, (16384, 0.1, 0.1)),
     ],
 )
 def test_the_schedule_follows_the_size_of_the_log(interactions, expected):

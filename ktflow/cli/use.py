@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,7 +32,7 @@ class Job:
     def __init__(
         self, workspace: Path, model: str, source: Path, given: LogOptions, out: Path, also_read: Sequence[Path] = ()
     ) -> None:
-        from ktflow.tasks.history import overridden, read_history, trained_layout
+        from ktflow.tasks.history import overridden, trained_layout
         from ktflow.tasks.output import check_output
 
         store = open_store(workspace)
@@ -39,7 +40,7 @@ class Job:
         trained = trained_layout(self.version, store.root)
         self.options = overridden(trained, given)
         check_output(out, [source, *also_read, *([Path(self.options.questions)] if self.options.questions else [])])
-        self.history = read_history(source, trained, given)
+        self.history = _read_history(source, trained, given)
         self.tracer = load_version(store, self.version)
 
     def write(self, result: "pl.DataFrame") -> None:
@@ -47,6 +48,22 @@ class Job:
 
         write_frame(result, self.out)
         typer.echo(f"Wrote {len(result):,} rows from {self.version} to {self.out}")
+
+
+def _read_history(source: Path, trained: LogOptions, given: LogOptions) -> "pl.DataFrame":
+    """The model's pass mark and question table apply only to a log that has a use for them."""
+    from ktflow.tasks.history import overridden, read_history
+    from ktflow.tasks.ingest.plain_outcomes import has_plain_outcomes
+    from ktflow.tasks.ingest.questions import UnrelatedTableError
+
+    if trained.pass_mark is not None and has_plain_outcomes(source, overridden(trained, given)):
+        trained = replace(trained, pass_mark=None)
+    try:
+        return read_history(source, trained, given)
+    except UnrelatedTableError:
+        if given.questions:
+            raise
+        return read_history(source, replace(trained, questions=None), given)
 
 
 @commands.command()

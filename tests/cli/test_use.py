@@ -4,7 +4,9 @@ import sys
 import polars as pl
 import pytest
 
+from ktflow.cli.use import _read_history
 from ktflow.errors import UserError
+from ktflow.tasks.ingest.options import LogOptions
 
 OWN_NAMES = {"student": "learner", "question": "task", "correct": "points", "time": "when"}
 
@@ -40,6 +42,72 @@ def test_the_trained_layout_and_a_generic_log_both_need_no_options(score, histor
     assert expected["correct"].to_list() == history["correct"].to_list()
     assert score(as_exported(history)).equals(expected)
     assert score(as_exported(history).rename({"learner": "who"}), "--map", "student=who").equals(expected)
+
+
+@pytest.fixture(scope="module")
+def with_table(new_store, make_run, school_log, tmp_path_factory):
+    """Trained on scores, with concepts and a context column that only a question table has."""
+    table = tmp_path_factory.mktemp("table") / "items.csv"
+    items = school_log.select(task="question", Unit="concepts", Kind=pl.col("question").str.tail(1) + "x")
+    items.unique("task", keep="first").write_csv(table)
+    log = as_exported(school_log).select(OWN_NAMES.values())
+    layout = {"map": OWN_NAMES | {"concepts": "Unit"}, "questions": str(table), "context": ["Kind"]}
+    return new_store(make_run(log, epochs=1, pass_mark=60, dates="day-first", **layout)), table
+
+
+@pytest.fixture
+def use(with_table, kt_here, tmp_path):
+    """Gives a command's result and what it printed."""
+
+    def run(command, log, *options, candidates=None):
+        log.write_csv(tmp_path / "log.csv")
+        files = [tmp_path / "log.csv"] if command == "score" else ["--history", tmp_path / "log.csv"]
+        if candidates is not None:
+            candidates.write_csv(tmp_path / "next.csv")
+            files += ["--candidates", tmp_path / "next.csv"]
+        out = tmp_path / "out.parquet"
+        printed = kt_here(command, *files, "--out", out, "--workspace", with_table[0].root, *options)
+        return pl.read_parquet(out), printed
+
+    return run
+
+
+@pytest.mark.parametrize("command", ["score", "predict", "mastery"])
+def test_a_model_with_a_question_table_reads_generic_logs(command, use, with_table, history, kt_here, tmp_path):
+    generic = history.select(OWN_NAMES.keys())
+    asked = generic.select("student", "question").head(3) if command == "predict" else None
+    own_names = None if asked is None else asked.rename(OWN_NAMES, strict=False)
+    expected, _ = use(command, as_exported(generic), candidates=own_names)
+    layout = [f"--map={field}={name}" for field, name in (OWN_NAMES | {"concepts": "Unit"}).items()]
+    layout += ["--pass-mark", 60, "--questions", with_table[1], "--context", "Kind"]
+    kt_here("ingest", tmp_path / "log.csv", "--out", tmp_path / "table.csv", *layout)
+    for log in (generic, pl.read_csv(tmp_path / "table.csv", infer_schema=False)):
+        assert use(command, log, candidates=asked)[0].equals(expected)
+    assert use(command, generic, "--format", "generic", candidates=asked)[0].equals(expected)
+
+
+def test_a_generic_log_keeps_its_concepts_whatever_the_question_table_lists(use, with_table, history):
+    questions = [history["question"][0], "new"]
+    log = pl.DataFrame({"student": "s", "question": questions, "concepts": [None, "fresh"], "correct": 1})
+    for rows in (log, log.tail(1), log.tail(1).drop("question")):
+        assert use("mastery", rows)[0].filter(concept="fresh")["attempts"].to_list() == [1]
+    with pytest.raises(UserError, match="No question of the log is in the question table"):
+        use("mastery", log.tail(1), "--questions", with_table[1])
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "mark"),
+    [
+        *(("correct", [0, 1], mark) for mark in (60, 0, -1)),
+        ("Is Correct", [0, 1], 60),
+        ("correct", [1, 60], 60),
+        ("correct", [0.2, 0.7], 0.5),
+        ("score", [-1, 0], 0),
+    ],
+)
+def test_a_stored_pass_mark_is_for_scores_only(name, values, mark, tmp_path):
+    pl.DataFrame({"student": "s", "question": ["a", "b"], name: values}).write_csv(log := tmp_path / "log.csv")
+    assert _read_history(log, LogOptions(pass_mark=mark), LogOptions())["correct"].to_list() == [0, 1]
 
 
 def test_a_history_may_leave_out_optional_columns(score, history):

@@ -10,7 +10,7 @@ import polars as pl
 from ktflow.errors import UserError
 from ktflow.table import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, Role
 from ktflow.tasks.ingest.formats.generic import USUAL_OUTCOMES
-from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, key, matching, together
+from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, Named, key, matching, together
 from ktflow.tasks.ingest.options import FIELDS, LogOptions, setting
 from ktflow.tasks.ingest.reading.chunk import Header
 from ktflow.tasks.ingest.sources import USUAL_QUESTION_TABLE
@@ -62,11 +62,13 @@ def called(columns: Sequence[Column], name: str) -> list[Column]:
 def find_field(field: str, columns: Sequence[Column], layout: Layout, options: LogOptions) -> Found | None:
     if field in options.map:
         return together(field, chosen) if (chosen := called(columns, options.map[field])) else None
-    spoken_for = {
-        c for name in (*options.map.values(), *options.context, *options.ignore) for c in called(columns, name)
-    }
     finder = layout.fields.get(field)
-    return finder([column for column in columns if column not in spoken_for]) if finder else None
+    return finder(_unclaimed(columns, options)) if finder else None
+
+
+def _unclaimed(columns: Sequence[Column], options: LogOptions) -> list[Column]:
+    named = {c for name in (*options.map.values(), *options.context, *options.ignore) for c in called(columns, name)}
+    return [column for column in columns if column not in named]
 
 
 def bind(header: Header, table: Sequence[Column], layout: Layout, options: LogOptions, file: str) -> Binding:
@@ -78,7 +80,8 @@ def bind(header: Header, table: Sequence[Column], layout: Layout, options: LogOp
     for field in FIELDS:
         found = find_field(field, columns if field == "correct" else own, layout, options)
         if field == "concepts" and table_concepts:
-            found = _with_both(found, table_concepts)
+            # A map that names the table's column leaves the log its own `concepts`.
+            found = _with_both(found or Named(field, (field,))(_unclaimed(own, options)), table_concepts)
         if found:
             fields[field] = found
     _check_fields(fields, own, layout, options, file)

@@ -15,7 +15,7 @@ from ktflow.tasks.ingest.binding import Binding, bind, called, columns_of, liste
 from ktflow.tasks.ingest.extras import ExtraColumn
 from ktflow.tasks.ingest.layout import key
 from ktflow.tasks.ingest.options import LogOptions, TimeMarks, setting
-from ktflow.tasks.ingest.questions import load_questions
+from ktflow.tasks.ingest.questions import UnrelatedTableError, load_questions
 from ktflow.tasks.ingest.reading.chunk import FILE, LINE, Chunk, Header
 from ktflow.tasks.ingest.reading.reader import Reader
 from ktflow.tasks.ingest.recognition import header_score, recognise
@@ -102,9 +102,12 @@ class Log:
                 return binding
         format_name, layout = recognise(chunk.header, self._options.format)
         table = self._questions.columns if self._questions else []
-        binding = bind(chunk.header, table, layout, self._options, chunk.file)
+        options = self._questions.options_for(chunk.header, self._options) if self._questions else self._options
+        binding = bind(chunk.header, table, layout, options, chunk.file)
         if self._questions and "question" not in binding.fields:
-            raise UserError(f"{chunk.file} has no questions to look up in the table. Leave out {setting('questions')}.")
+            raise UnrelatedTableError(
+                f"{chunk.file} has no questions to look up in the table. Leave out {setting('questions')}."
+            )
         if self._bindings:
             first = _kind(self.account.format, self._layout.title, self._bindings[0][1])
             if (this := _kind(format_name, layout.title, binding)) != first:
@@ -149,7 +152,7 @@ class Log:
                 f"Use an export that has those values, or choose other columns with {setting('map', 'FIELD=COLUMN')}."
             )
         if self._questions and UNLISTED in account.noted and account.noted[UNLISTED].rows == kept:
-            raise UserError(
+            raise UnrelatedTableError(
                 f"No question of the log is in the question table {self._questions.name}, for one"
                 f" {account.noted[UNLISTED].examples[0]}.\nCheck its ids, and {setting('questions')}."
             )

@@ -1,7 +1,7 @@
 """A table with a row a question, whose columns every answer to that question gains."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -20,11 +20,23 @@ from ktflow.tasks.ingest.sources import USUAL_QUESTION_TABLE, question_table
 KEY, LISTED = "@question", "@listed"
 
 
+class UnrelatedTableError(UserError):
+    """The question table has nothing to add to this log."""
+
+
 @dataclass(frozen=True)
 class QuestionTable:
     name: str
+    ids: Found  # its column of questions
     columns: list[Column]
     rows: pl.DataFrame  # KEY, LISTED (true) and the columns' slots
+
+    def options_for(self, header: Header, options: LogOptions) -> LogOptions:
+        """If the map's question column is the table's alone, the log's own goes by its usual names."""
+        name = options.map.get("question")
+        if name and called(self.ids.columns, name) and not called(columns_of(header), name):
+            return replace(options, map={field: its for field, its in options.map.items() if field != "question"})
+        return options
 
     def added_to(self, answers: pl.DataFrame, question: pl.Expr, columns: Iterable[Column]) -> pl.DataFrame:
         rows = self.rows.select(KEY, LISTED, *(column.slot for column in columns if column in self.columns))
@@ -54,7 +66,7 @@ def _table(header: Header, raw: pl.DataFrame, name: str, layout: Layout, options
         for column in columns
     )
     return QuestionTable(
-        name, columns, rows.group_by(question.value.alias(KEY)).agg(*merged, pl.lit(True).alias(LISTED))
+        name, question, columns, rows.group_by(question.value.alias(KEY)).agg(*merged, pl.lit(True).alias(LISTED))
     )
 
 

@@ -20,6 +20,7 @@ def _on_date(date: pl.Expr, time: pl.Expr) -> pl.Expr:
     return pl.when(time.str.contains(r"^\d\d?:\d\d")).then(date + " " + time).otherwise(time)
 
 
+CORRECT = "correct|is_correct|was_correct|answered_correctly|correctness"
 # A later tier holds looser names, which count only if no column has a closer one.
 USUAL = {
     **named(
@@ -38,9 +39,7 @@ USUAL = {
         "|knowledge_component|knowledge_components",
         "tags|tag|topic|topics|topic_id",
     ),
-    **named(
-        "correct", "correct|is_correct|was_correct|answered_correctly|correctness", "outcome|result|success", "score"
-    ),
+    **named("correct", CORRECT, "outcome|result|success", "score"),
     **named("order", "order|order_id"),
     "time": _TimeOrDateAndTime(
         "time",

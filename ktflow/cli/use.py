@@ -43,11 +43,14 @@ class Job:
         self.history = _read_history(source, trained, given)
         self.tracer = load_version(store, self.version)
 
-    def write(self, result: "pl.DataFrame") -> None:
+    def write(self, result: "pl.DataFrame", candidates: "pl.DataFrame | None" = None) -> None:
+        from ktflow.cli.unmatched import unmatched_ids
         from ktflow.tasks.output import write_frame
 
         write_frame(result, self.out)
         typer.echo(f"Wrote {len(result):,} rows from {self.version} to {self.out}")
+        for line in unmatched_ids(self.tracer.questions, self.history, candidates):
+            typer.echo(line)
 
 
 def _read_history(source: Path, trained: LogOptions, given: LogOptions) -> "pl.DataFrame":
@@ -104,7 +107,8 @@ def predict(
 
     given = log.log_options(format, map, questions, pass_mark, dates=dates, encoding=encoding)
     job = Job(workspace, model, history, given, out, [candidates])
-    job.write(job.tracer.predict(job.history, read_candidates(candidates, job.options)))
+    asked = read_candidates(candidates, job.options)
+    job.write(job.tracer.predict(job.history, asked), asked)
 
 
 @commands.command()

@@ -133,6 +133,18 @@ def test_predict_keeps_the_candidates_order_and_knows_new_students(mapped, histo
     assert result["p"].is_between(0.01, 0.99).all()
 
 
+def test_ids_that_match_nothing_are_counted(use, history):
+    known = history["question"][0]
+    log = pl.DataFrame({"student": "007", "question": [known, "2", "2", "3"], "correct": 1})
+    for command in ("score", "mastery"):
+        assert "the model has not seen: 2 of 3, such as '2'." in use(command, log)[1]
+    asked = pl.DataFrame({"student": ["007", "7", "7"], "question": [known, known, "9"]})
+    printed = use("predict", log, candidates=asked)[1]
+    assert "Candidates' questions that the model has not seen: 1 of 2, such as '9'." in printed
+    assert "Candidates' students with no history: 1 of 2, such as '7'. Known ids look like '007'." in printed
+    assert len(use("predict", log.head(1), candidates=asked.head(1))[1].splitlines()) == 1
+
+
 def test_mastery_counts_attempts(mapped, history, kt_here, tmp_path):
     history.write_csv(tmp_path / "log.csv")
     kt_here("mastery", "--history", tmp_path / "log.csv", "--out", tmp_path / "m.parquet", "--workspace", mapped.root)

@@ -1,8 +1,11 @@
 """What an ingest did with every row and every column: rows read = interactions + merged + dropped."""
 
 import json
+import shlex
 from dataclasses import asdict, dataclass, field
 from textwrap import fill
+
+from ktflow.tasks.ingest.options import setting
 
 EXAMPLES = 3
 NAMES_SHOWN = 24
@@ -29,6 +32,7 @@ class Account:
     untagged: int = 0
     fields: dict[str, str] = field(default_factory=dict)  # field -> the column chosen for it
     columns: dict[str, str] = field(default_factory=dict)  # every other column -> context, outcome or ignored
+    date_columns: list[str] = field(default_factory=list)  # those other columns that hold dates
     time_marks: str = "answering"
     merged: dict[str, Tally] = field(default_factory=dict)  # by reason, like the next two
     dropped: dict[str, Tally] = field(default_factory=dict)
@@ -41,6 +45,15 @@ class Account:
     @property
     def rows_dropped(self) -> int:
         return sum(tally.rows for tally in self.dropped.values())
+
+    @property
+    def order_note(self) -> str:
+        """Empty unless only the file orders the answers."""
+        if "order" in self.fields or "time" in self.fields or self.format == "sequences":
+            return ""
+        note = "There is no order or time column, so each student's answers are taken in file order."
+        advice = setting("map", shlex.quote(f"time={next(iter(self.date_columns), 'COLUMN')}"))
+        return f"{note} To order them by time, add {advice}."
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"
@@ -67,6 +80,7 @@ class Account:
             lines += _listing(
                 f"{role.capitalize()} columns", [name for name, its in self.columns.items() if its == role]
             )
+        lines += [self.order_note] if self.order_note else []
         lines += _listing("Skipped files", self.skipped_files)
         for heading, tallies in (("Merged", self.merged), ("Dropped", self.dropped), ("Kept", self.noted)):
             for reason, tally in tallies.items():

@@ -50,9 +50,13 @@ class ExtraColumn:
         return self.values - self.numbers <= max(STRAY_SHARE * self.values, self.values >= 10)
 
     @property
+    def holds_dates(self) -> bool:
+        return 2 * self.dates > self.values
+
+    @property
     def is_usable(self) -> bool:
         """Dates, such as when an answer ended, are neither quantities nor categories."""
-        return self.role == "context" or 2 * self.dates <= self.values
+        return self.role == "context" or not self.holds_dates
 
     def notes(self) -> dict[str, Tally]:
         texts = self.values - self.numbers

@@ -89,6 +89,7 @@ class Log:
         roles = Roles({extra.name: extra.role for extra in extras}, self._time_marks())
         ignored = chain(*(binding.ignored for binding in bindings), (extra.name for extra in self._extras.values()))
         account.columns, account.time_marks = dict.fromkeys(ignored, "ignored") | roles.columns, roles.time_marks
+        account.date_columns = [extra.name for extra in self._extras.values() if extra.holds_dates]
         account.noted.update(note for extra in extras for note in extra.notes().items())
         shared = [extra.slot for extra in extras if all(extra in self._extra_columns(b) for b in bindings)]
         by_position = key(account.fields.get("order", "")) == "position" and "order" not in self._options.map

@@ -73,3 +73,13 @@ def test_unreadable_time_is_reported_with_its_place(refusal, good, bad):
 def test_times_mark_the_answering_unless_said(read):
     assert read(times(1)).roles.time_marks == "answering"
     assert read(times(1), time_marks="asking").roles.time_marks == "asking"
+
+
+def test_the_account_says_when_only_the_file_orders_the_answers(read):
+    log = "student,question,correct,Handed in\ns,b,1,14/03/2025 09:00\ns,a,0,13/03/2025 09:00\n"
+    said = read(log).account.describe()
+    assert "taken in file order" in said and "--map 'time=Handed in'" in said
+    assert "--map time=COLUMN" in read("student,question,correct\ns,q,1\n").account.describe()
+    mapped = read(log, map={"time": "Handed in"})
+    assert mapped["question"] == ["a", "b"] and "file order" not in mapped.account.describe()
+    assert "file order" not in read("student,question,correct,order\ns,q,1,1\n").account.describe()

@@ -102,11 +102,14 @@ class AnswerRules:
     def _outcomes(self, rows: pl.DataFrame, binding: Binding, decimal_comma: bool) -> pl.Series:
         text, column = rows["correct"], repr(str(binding.fields["correct"]))
         score = cells.on_distinct(text, lambda values: cells.scores(values, decimal_comma, self.options.pass_mark))
+        kind, rule = "outcomes", "Outcomes are 1/0, true/false, yes/no or correct/incorrect."
+        if self.options.pass_mark is not None:
+            kind, rule = "scores", "With a pass mark, scores must be numbers."
         fix = (
-            "Outcomes are 1/0, true/false, yes/no or correct/incorrect. Respell them, or choose another column with"
+            f"{rule} A blank cell drops the row. Mend or blank them, or choose another column with"
             f" {setting('map', 'correct=COLUMN')}."
         )
-        cells.refuse(rows, text, score.is_null(), f"The column {column} holds values that are not outcomes", fix)
+        cells.refuse(rows, text, score.is_null(), f"The column {column} holds values that are not {kind}", fix)
         fix = f"If they are scores, say which is the least correct one with {setting('pass_mark', 'SCORE')}."
         cells.refuse(rows, text, ~score.is_between(0, 1), f"The column {column} holds numbers outside 0 to 1", fix)
         tally(self.account.noted, "partial credit, taken as not correct", rows, score.is_between(0, 1, closed="none"))

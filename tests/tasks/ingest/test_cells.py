@@ -19,6 +19,15 @@ def test_partial_credit_is_not_correct_and_is_counted(read):
     assert log.account.noted["partial credit, taken as not correct"].rows == 2
 
 
+def test_text_among_scores_gets_advice_about_scores(read, refusal):
+    message = refusal(outcomes(70, "absent"), pass_mark=60)
+    assert all(
+        part in message for part in ("'absent' (log.csv, line 3)", "must be numbers", "blank cell drops the row")
+    )
+    assert "true/false" not in message and "true/false" in refusal(outcomes(1, "absent"))
+    assert read(outcomes(70, ""), pass_mark=60)["correct"] == [1]
+
+
 def test_scores_need_a_pass_mark(read, refusal):
     message = refusal(outcomes(1, 59, 60, -1))
     assert all(part in message for part in ("'59' (log.csv, line 3)", "'-1'", "--pass-mark", "data.pass_mark"))

@@ -46,7 +46,7 @@ def _changes(store: Store, old: Version, new: Version) -> list[str]:
         sizes = (f"{size} {int(old.tags[size]):,} -> {int(new.tags[size]):,}" for size in SIZES)
         lines = [f"Data: {', '.join(sizes)}."]
     if old.model != new.model:
-        lines.append(f"Model: {old.model} -> {new.model}.")
+        lines.append(f"Model: {old.model} -> {new.model}. The two models' own parameters and code are not compared.")
     elif old.tags["code_hash"] != new.tags["code_hash"]:
         lines.append("Code: changed.")
     with connect(store) as client:
@@ -58,4 +58,5 @@ def _changes(store: Store, old: Version, new: Version) -> list[str]:
     ]
     if len(changed) > LISTED_CHANGES:
         changed[LISTED_CHANGES:] = [f"{len(changed) - LISTED_CHANGES} more parameters changed."]
-    return lines + (changed or ["Parameters: the same."])
+    same = "Parameters: the same." if old.model == new.model else "Shared settings: the same."
+    return lines + (changed or [same])

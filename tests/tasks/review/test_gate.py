@@ -29,6 +29,13 @@ def test_a_review_gives_the_test_figures_and_leaves_them_on_the_page(store, good
     assert champion(store) == 1
 
 
+def test_a_review_of_another_model_does_not_call_the_parameters_the_same(store, make_run, school_log, kt_here):
+    store.add(make_run(school_log, models=["deckt"], epochs=1, seed=1))
+    text = kt_here("review", 3, "--workspace", store.root)
+    assert "Model: dkt -> deckt. The two models' own parameters and code are not compared." in text
+    assert "Parameters: the same" not in text
+
+
 def test_promote_refuse_force_and_roll_back(store, kt_here):
     here = ("--workspace", store.root)
     assert "Promoted version 2" in kt_here("promote", "--reason", "term two", *here)

@@ -2,6 +2,7 @@
 
 import json
 
+from ktflow.tasks.report.sample import caution, scored_test_students
 from ktflow.workspace.guard import read_accepted
 from ktflow.workspace.layout import Layout
 
@@ -11,6 +12,7 @@ SIMULATED = "Results on SIMULATED students: they show that the pipeline works, n
 def results_table(layout: Layout) -> list[dict[str, str]]:
     """One row a model, the best on validation first."""
     metrics = json.loads(layout.all_metrics.read_bytes())
+    students = scored_test_students(layout.split)
     ranked = sorted(metrics.items(), key=lambda item: -(item[1]["valid"]["auc"] or 0))
     return [
         {
@@ -22,6 +24,7 @@ def results_table(layout: Layout) -> list[dict[str, str]]:
             "log loss": _figure(test["log_loss"]),
             "ECE": _figure(test["ece"]),
             "test answers": f"{test['n']:,}",
+            "test students": f"{students:,}",
         }
         for name, sides in ranked
     ]
@@ -39,6 +42,8 @@ def describe_results(layout: Layout) -> str:
     lines = [
         "  ".join(row[column].ljust(width) for column, width in widths.items()).rstrip() for row in [header, *rows]
     ]
+    if warning := caution(scored_test_students(layout.split)):
+        lines += ["", warning]
     places = {
         "Report": str(layout.root / layout.report),
         "Predictions": str(layout.root / layout.reports / "predictions"),

@@ -102,6 +102,13 @@ def tiny_report(tmp_path_factory):
     return written(run_stages(log, folder, ["dkt"]), folder / "report.html")
 
 
+def test_few_test_students_are_counted_and_get_a_caution(inputs, report):
+    scored = pl.read_parquet(inputs.table.with_name("dkt.parquet")).filter(pl.col("position") > 0, split="test")
+    students = scored["student"].n_unique()
+    assert f"{students} test students" in own_text(report)
+    assert f"Caution: these figures rest on {students} students" in own_text(report)
+
+
 def test_the_same_run_gives_the_same_bytes(inputs, report, tmp_path):
     assert written(inputs, tmp_path / "again.html").read_bytes() == report.read_bytes()
 

@@ -12,6 +12,7 @@ from ktflow.tasks.report.inputs import ReportInputs
 from ktflow.tasks.report.mastery import example_history, mastery_chart
 from ktflow.tasks.report.question_map import question_map
 from ktflow.tasks.report.results import Result, read_results
+from ktflow.tasks.report.sample import caution, scored_test_students
 from ktflow.tasks.report.screening import FEATURES_SHOWN, read_ranking, screening_chart
 from ktflow.tasks.simulate import is_simulated
 from ktflow.tracer.tracer import Tracer
@@ -24,11 +25,14 @@ def write_report(inputs: ReportInputs, out: Path) -> None:
     ranking = read_ranking(inputs.screen)
     best = Tracer.load(results[0].files.model)
     mapped_model, map_chart = _first_map(results, best)
+    test_students = scored_test_students(inputs.split)
     page = _environment().get_template("report.html")
     page.stream(
         simulated=is_simulated(inputs.table),
         account=Account.from_json(inputs.account.read_text(encoding="utf-8")),
         results=results,
+        test_students=test_students,
+        caution=caution(test_students),
         metrics=_metric_titles(results),
         intervals=accuracy.interval_chart(results),
         roc=accuracy.roc_chart(results),

@@ -7,6 +7,7 @@ from ktflow.registry.client import connect
 from ktflow.registry.markdown import code
 from ktflow.registry.store import Store
 from ktflow.registry.version import Version
+from ktflow.tasks.report.sample import caution
 from ktflow.tasks.review.comparison import Comparison
 
 LISTED_CHANGES = 10
@@ -27,6 +28,7 @@ def write_up(store: Store, comparison: Comparison) -> str:
             "trained or validated on. Rare and unseen are as the champion saw them.",
             measures_table(measures),
             "\n".join(f"- {change}" for change in _changes(store, champion, challenger)),
+            *filter(None, [caution(comparison.students)]),
             f"Verdict: {verdict_in_words(comparison)}",
         ]
     )

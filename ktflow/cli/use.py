@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,7 +31,7 @@ class Job:
     def __init__(
         self, workspace: Path, model: str, source: Path, given: LogOptions, out: Path, also_read: Sequence[Path] = ()
     ) -> None:
-        from ktflow.tasks.history import overridden, trained_layout
+        from ktflow.tasks.history import overridden, read_history, trained_layout
         from ktflow.tasks.output import check_output
 
         store = open_store(workspace)
@@ -40,7 +39,7 @@ class Job:
         trained = trained_layout(self.version, store.root)
         self.options = overridden(trained, given)
         check_output(out, [source, *also_read, *([Path(self.options.questions)] if self.options.questions else [])])
-        self.history = _read_history(source, trained, given)
+        self.history = read_history(source, trained, given)
         self.tracer = load_version(store, self.version)
 
     def write(self, result: "pl.DataFrame", candidates: "pl.DataFrame | None" = None) -> None:
@@ -51,22 +50,6 @@ class Job:
         typer.echo(f"Wrote {len(result):,} rows from {self.version} to {self.out}")
         for line in unmatched_ids(self.tracer.questions, self.history, candidates):
             typer.echo(line)
-
-
-def _read_history(source: Path, trained: LogOptions, given: LogOptions) -> "pl.DataFrame":
-    """The model's pass mark and question table apply only to a log that has a use for them."""
-    from ktflow.tasks.history import overridden, read_history
-    from ktflow.tasks.ingest.plain_outcomes import has_plain_outcomes
-    from ktflow.tasks.ingest.questions import UnrelatedTableError
-
-    if trained.pass_mark is not None and has_plain_outcomes(source, overridden(trained, given)):
-        trained = replace(trained, pass_mark=None)
-    try:
-        return read_history(source, trained, given)
-    except UnrelatedTableError:
-        if given.questions:
-            raise
-        return read_history(source, replace(trained, questions=None), given)
 
 
 @commands.command()
@@ -103,12 +86,13 @@ def predict(
     workspace: Workspace = Path(),
 ) -> None:
     """Add to each candidate `p`, the chance of a right answer if it were that student's next question."""
-    from ktflow.tasks.ingest.candidates import read_candidates
+    from ktflow.tasks.ingest.candidates import read_candidates, with_question_table
 
     given = log.log_options(format, map, questions, pass_mark, dates=dates, encoding=encoding)
     job = Job(workspace, model, history, given, out, [candidates])
     asked = read_candidates(candidates, job.options)
-    job.write(job.tracer.predict(job.history, asked), asked)
+    predicted = job.tracer.predict(job.history, with_question_table(asked, job.options, job.tracer.questions))
+    job.write(predicted.select(*(name for name in asked.columns if name != "p"), "p"), asked)
 
 
 @commands.command()

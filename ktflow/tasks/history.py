@@ -11,6 +11,8 @@ from ktflow.registry.version import Version
 from ktflow.tasks.ingest.binding import called, columns_of
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.pipeline import read_log
+from ktflow.tasks.ingest.plain_outcomes import has_plain_outcomes
+from ktflow.tasks.ingest.questions import UnrelatedTableError
 from ktflow.tasks.ingest.reading.chunk import Header
 from ktflow.tasks.ingest.reading.reader import Reader
 from ktflow.tasks.ingest.recognition import header_score
@@ -32,6 +34,17 @@ def overridden(trained: LogOptions, given: LogOptions) -> LogOptions:
 
 def read_history(source: Path, trained: LogOptions, given: LogOptions) -> pl.DataFrame:
     """`trained` applies as far as it fits the log, and what the user has `given` overrides it."""
+    if trained.pass_mark is not None and has_plain_outcomes(source, overridden(trained, given)):
+        trained = replace(trained, pass_mark=None)
+    try:
+        return _read(source, trained, given)
+    except UnrelatedTableError:
+        if given.questions:
+            raise
+        return _read(source, replace(trained, questions=None), given)
+
+
+def _read(source: Path, trained: LogOptions, given: LogOptions) -> pl.DataFrame:
     options = overridden(_fitted(source, trained, overridden(trained, given)), given)
     history = read_log(source, options)
     inherited_mark = options.pass_mark if given.pass_mark is None else None

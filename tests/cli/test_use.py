@@ -4,8 +4,8 @@ import sys
 import polars as pl
 import pytest
 
-from ktflow.cli.use import _read_history
 from ktflow.errors import UserError
+from ktflow.tasks.history import read_history
 from ktflow.tasks.ingest.options import LogOptions
 
 OWN_NAMES = {"student": "learner", "question": "task", "correct": "points", "time": "when"}
@@ -72,6 +72,19 @@ def use(with_table, kt_here, tmp_path):
     return run
 
 
+def test_a_candidate_gains_from_the_question_table_what_an_answer_does(use, with_table, history, tmp_path):
+    items = pl.read_csv(with_table[1])
+    pl.concat([items, items.head(1).with_columns(task=pl.lit("new"))]).write_csv(tmp_path / "items.csv")
+    log = history.select("student", "question", "correct").filter(student=history["student"][0])
+    for question in ("new", items["task"][1]):
+        answered = pl.concat([log, log.tail(1).with_columns(question=pl.lit(question))])
+        asked = answered.tail(1).drop("correct")
+        scored, _ = use("score", answered, "--questions", tmp_path / "items.csv")
+        predicted, _ = use("predict", log, "--questions", tmp_path / "items.csv", candidates=asked)
+        assert predicted.columns == ["student", "question", "p"]
+        assert predicted["p"].item() == pytest.approx(scored["p"][-1], abs=1e-6)
+
+
 @pytest.mark.parametrize("command", ["score", "predict", "mastery"])
 def test_a_model_with_a_question_table_reads_generic_logs(command, use, with_table, history, kt_here, tmp_path):
     generic = history.select(OWN_NAMES.keys())
@@ -107,7 +120,7 @@ def test_a_generic_log_keeps_its_concepts_whatever_the_question_table_lists(use,
 )
 def test_a_stored_pass_mark_is_for_scores_only(name, values, mark, tmp_path):
     pl.DataFrame({"student": "s", "question": ["a", "b"], name: values}).write_csv(log := tmp_path / "log.csv")
-    assert _read_history(log, LogOptions(pass_mark=mark), LogOptions())["correct"].to_list() == [0, 1]
+    assert read_history(log, LogOptions(pass_mark=mark), LogOptions())["correct"].to_list() == [0, 1]
 
 
 def test_a_history_may_leave_out_optional_columns(score, history):

@@ -1,5 +1,6 @@
 """Reads the questions to predict, by the reader and the rules that read logs."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import polars as pl
@@ -7,11 +8,12 @@ import polars as pl
 from ktflow.errors import UserError
 from ktflow.tasks.ingest import cells
 from ktflow.tasks.ingest.answers import stand_in
-from ktflow.tasks.ingest.binding import called, columns_of, free_name, is_id, listed
+from ktflow.tasks.ingest.binding import called, columns_of, find_field, free_name, is_id, listed
 from ktflow.tasks.ingest.extras import ExtraColumn
-from ktflow.tasks.ingest.formats.generic import USUAL
+from ktflow.tasks.ingest.formats.generic import TABLE, USUAL
 from ktflow.tasks.ingest.layout import Column, Found, Named, split_on_bars, together
 from ktflow.tasks.ingest.options import LogOptions
+from ktflow.tasks.ingest.questions import table_of
 from ktflow.tasks.ingest.reading.chunk import FILE, LINE, place
 from ktflow.tasks.ingest.reading.reader import Reader
 from ktflow.tasks.ingest.recognition import header_score
@@ -51,11 +53,39 @@ def read_candidates(path: Path, options: LogOptions | None = None) -> pl.DataFra
         readings = times.read(rows, cells.with_values(result["time"]))
         result = result.with_columns(time=readings[times.settle(month_first=False)].cast(pl.Datetime("ms")))
     used = {column for found in fields.values() for column in found.columns}
-    for column in (column for column in columns if column.name and column not in used):
-        extra = ExtraColumn(column.name, "context", is_id(column.name) or None, column.slot)
-        values = pl.DataFrame(extra.read(rows, rows[column.slot], header.decimal_comma)).select(extra.reading)
-        result = result.with_columns(values.to_series().alias(free_name(column.name)))
-    return result
+    others = [column for column in columns if column.name and column not in used]
+    return result.with_columns(_as_context(rows, column, header.decimal_comma) for column in others)
+
+
+def with_question_table(candidates: pl.DataFrame, options: LogOptions, known: Collection[str]) -> pl.DataFrame:
+    """Fills in the concepts and the context that the table lists, as ingestion does for a history.
+
+    `known` questions keep their concepts, which the model read under the rules of its own format.
+    """
+    if not options.questions:
+        return candidates
+    reader = Reader(header_score(options.map.values()), options.encoding)
+    header, raw = reader.read_whole(Path(options.questions))
+    table = table_of(header, raw, options.questions, TABLE, options)
+    rows = table.added_to(candidates.select("question"), pl.col("question"), table.columns)
+    rows = rows.with_columns(pl.lit(options.questions).alias(FILE), pl.lit(0).alias(LINE))
+    context = [column for name in options.context for column in called(table.columns, name)]
+    gained = [_as_context(rows, column, header.decimal_comma) for column in context]
+    candidates = candidates.with_columns(series for series in gained if series.name not in candidates)
+    if found := find_field("concepts", table.columns, TABLE, options):
+        sets = cells.concept_sets(rows.select(found.value).to_series(), split_on_bars)
+        given = pl.col("concepts") if "concepts" in candidates else pl.lit([], pl.List(pl.String))
+        lacking = (given.list.len() == 0) & ~pl.col("question").is_in(list(known))
+        candidates = candidates.with_columns(
+            concepts=pl.when(lacking).then(cells.as_list(pl.lit(sets))).otherwise(given)
+        )
+    return candidates
+
+
+def _as_context(rows: pl.DataFrame, column: Column, decimal_comma: bool) -> pl.Series:
+    extra = ExtraColumn(column.name, "context", is_id(column.name) or None, column.slot)
+    values = pl.DataFrame(extra.read(rows, rows[column.slot], decimal_comma)).select(extra.reading)
+    return values.to_series().alias(free_name(column.name))
 
 
 def _find(field: str, columns: list[Column], options: LogOptions) -> Found | None:

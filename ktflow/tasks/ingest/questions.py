@@ -49,12 +49,12 @@ def load_questions(source: Path, layout: Layout, options: LogOptions, reader: Re
     if not options.questions:
         with open_member(source, USUAL_QUESTION_TABLE) as entry:
             if entry:
-                return _table(*reader.read_whole(entry), entry.name, layout, options)
+                return table_of(*reader.read_whole(entry), entry.name, layout, options)
     path = question_table(source, options)
-    return _table(*reader.read_whole(path), path.name, layout, options) if path else None
+    return table_of(*reader.read_whole(path), path.name, layout, options) if path else None
 
 
-def _table(header: Header, raw: pl.DataFrame, name: str, layout: Layout, options: LogOptions) -> QuestionTable:
+def table_of(header: Header, raw: pl.DataFrame, name: str, layout: Layout, options: LogOptions) -> QuestionTable:
     columns = columns_of(header, prefix="q")
     rows = pl.DataFrame({f"q{slot}": cells.clean(raw, slot, layout.missing) for slot in slots(len(columns))})
     question = _question_column(columns, name, options)

@@ -17,11 +17,10 @@ class Catalogue:
         self.questions = pl.DataFrame(
             {
                 "question": vocabulary.questions,
-                "concepts": [key.split(JOINER) if key else [] for key in vocabulary.usual_concepts],
+                "concepts": vocabulary.usual_concepts,
                 "answers": corpus.question_answers[1:],
             },
-            schema_overrides={"concepts": pl.List(pl.String)},
-        )
+        ).with_columns(pl.col("concepts").str.split(JOINER).list.filter(pl.element() != ""))
         self.concepts = pl.DataFrame({"concept": vocabulary.concepts}, schema={"concept": pl.String})
         by_concept = (
             self.questions.with_columns(concept="concepts")

@@ -39,7 +39,7 @@ def summarise(scored: pl.DataFrame) -> Metrics:
             "log_loss": log_loss(correct, logit(p)),
             "ece": float(np.average((bins["predicted"] - bins["observed"]).abs(), weights=bins["n"])),
         }
-    metrics["n"] = len(scored)
+    metrics["n"], metrics["students"] = len(scored), scored["student"].n_unique()
     for name, chosen in SLICES.items():
         metrics |= _auc_with_interval(f"auc_{name}", scored.filter(chosen))
     return metrics

@@ -2,7 +2,7 @@
 
 import json
 
-from ktflow.tasks.report.sample import caution, scored_test_students
+from ktflow.tasks.report.sample import caution
 from ktflow.workspace.guard import read_accepted
 from ktflow.workspace.layout import Layout
 
@@ -12,7 +12,6 @@ SIMULATED = "Results on SIMULATED students: they show that the pipeline works, n
 def results_table(layout: Layout) -> list[dict[str, str]]:
     """One row a model, the best on validation first."""
     metrics = json.loads(layout.all_metrics.read_bytes())
-    students = scored_test_students(layout.split)
     ranked = sorted(metrics.items(), key=lambda item: -(item[1]["valid"]["auc"] or 0))
     return [
         {
@@ -24,7 +23,7 @@ def results_table(layout: Layout) -> list[dict[str, str]]:
             "log loss": _figure(test["log_loss"]),
             "ECE": _figure(test["ece"]),
             "test answers": f"{test['n']:,}",
-            "test students": f"{students:,}",
+            "test students": f"{test['students']:,}",
         }
         for name, sides in ranked
     ]
@@ -42,7 +41,8 @@ def describe_results(layout: Layout) -> str:
     lines = [
         "  ".join(row[column].ljust(width) for column, width in widths.items()).rstrip() for row in [header, *rows]
     ]
-    if warning := caution(scored_test_students(layout.split)):
+    first, *_ = json.loads(layout.all_metrics.read_bytes()).values()
+    if warning := caution(first["test"]["students"]):
         lines += ["", warning]
     places = {
         "Report": str(layout.root / layout.report),

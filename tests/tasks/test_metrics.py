@@ -39,6 +39,7 @@ def test_the_summary_pools_all_but_first_answers():
     bins = later.group_by((pl.col("p") * 10).floor()).agg(gap=(pl.col("p") - pl.col("correct")).sum().abs())
     expected = {
         "n": 60 * 39,
+        "students": 60,
         "auc": reference.roc_auc_score(correct, p),
         "accuracy": reference.accuracy_score(correct, p >= 0.5),
         "rmse": reference.root_mean_squared_error(correct, p),

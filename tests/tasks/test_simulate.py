@@ -50,14 +50,15 @@ def test_any_platform_gives_a_complete_ordered_log(students, concepts, extra_que
 
 def test_log_has_varied_histories_rare_questions_and_several_concepts(simulation):
     lengths, asked = (simulation.log[column].value_counts()["count"] for column in ("student", "question"))
-    assert 70 < lengths.mean() < 90
+    assert lengths.mean() == pytest.approx(Platform().mean_length, rel=0.1)
     assert lengths.max() > 10 * lengths.quantile(0.1)
     assert (asked < asked.mean() / 4).mean() > 0.3
     assert 0.05 < simulation.log["concepts"].str.contains("|", literal=True).mean() < 0.3
     assert 0.55 < simulation.log["correct"].mean() < 0.8
 
 
-def test_students_learn_with_practice_and_forget_with_time(simulation):
+def test_students_learn_with_practice_and_forget_with_time():
+    simulation = simulate(1000, platform=Platform(mean_length=400))  # long enough to come back to a concept often
     concept = ["student", pl.col("concepts").str.split("|").list.first()]
     log = simulation.log.with_columns(
         practised=pl.int_range(pl.len()).over(concept),

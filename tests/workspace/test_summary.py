@@ -1,6 +1,5 @@
 import json
 
-import polars as pl
 import pytest
 
 from ktflow.workspace.layout import Layout
@@ -13,9 +12,10 @@ def test_results_count_the_scored_test_students_and_caution_when_few(students, c
     layout.work.mkdir()
     layout.reports.mkdir()
     layout.accepted.write_text(json.dumps({"path": "logs", "interactions": 99, "simulated": False}))
-    figures = dict.fromkeys(("auc", "auc_low", "auc_high", "accuracy", "log_loss", "ece"), 0.5) | {"n": students}
+    figures = dict.fromkeys(("auc", "auc_low", "auc_high", "accuracy", "log_loss", "ece"), 0.5) | {
+        "n": 99,
+        "students": students,
+    }
     layout.all_metrics.write_text(json.dumps({"dkt": {"valid": figures, "test": figures}}))
-    sides = {"split": ["test"] * students + ["test", "valid"], "interactions": [2] * students + [1, 9]}
-    pl.DataFrame(sides).write_parquet(layout.split)
     assert [row["test students"] for row in results_table(layout)] == [str(students)]
     assert (f"Caution: these figures rest on {students} students" in describe_results(layout)) == cautioned

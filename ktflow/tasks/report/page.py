@@ -12,7 +12,7 @@ from ktflow.tasks.report.inputs import ReportInputs
 from ktflow.tasks.report.mastery import example_history, mastery_chart
 from ktflow.tasks.report.question_map import question_map
 from ktflow.tasks.report.results import Result, read_results
-from ktflow.tasks.report.sample import caution, scored_test_students
+from ktflow.tasks.report.sample import caution
 from ktflow.tasks.report.screening import FEATURES_SHOWN, read_ranking, screening_chart
 from ktflow.tasks.simulate import is_simulated
 from ktflow.tracer.tracer import Tracer
@@ -25,7 +25,7 @@ def write_report(inputs: ReportInputs, out: Path) -> None:
     ranking = read_ranking(inputs.screen)
     best = Tracer.load(results[0].files.model)
     mapped_model, map_chart = _first_map(results, best)
-    test_students = scored_test_students(inputs.split)
+    test_students = int(results[0].test["students"] or 0)
     page = _environment().get_template("report.html")
     page.stream(
         simulated=is_simulated(inputs.table),
@@ -61,7 +61,11 @@ def _first_map(results: list[Result], best: Tracer) -> tuple[str | None, go.Figu
 
 def _metric_titles(results: list[Result]) -> dict[str, str]:
     """The metrics of every model, then those that only some supply."""
-    keys = {key for result in results for key in result.test if not key.startswith("auc")} - {"n", *TABLED_METRICS}
+    keys = {key for result in results for key in result.test if not key.startswith("auc")} - {
+        "n",
+        "students",
+        *TABLED_METRICS,
+    }
     return TABLED_METRICS | {key: key.replace("_", " ").capitalize() for key in sorted(keys)}
 
 

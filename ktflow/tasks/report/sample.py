@@ -1,16 +1,6 @@
-"""How many students stand behind the test figures, and a caution if they are few."""
-
-from pathlib import Path
-
-import polars as pl
+"""A caution for figures that rest on few students."""
 
 FEW_STUDENTS = 30  # below this, resampling students gives intervals that are too narrow
-
-
-def scored_test_students(split: Path) -> int:
-    """A first answer is not scored, so a student needs two to count."""
-    scored = pl.scan_parquet(split, glob=False).filter(pl.col("split") == "test", pl.col("interactions") > 1)
-    return int(scored.select(pl.len()).collect().item())
 
 
 def caution(students: int) -> str:

@@ -23,10 +23,9 @@ def test_accuracy_on_assist2009(shell, tmp_path, reference_data):
         assert metrics[name]["ece"] <= 0.015
 
 
-def test_behaviour_helps_without_giving_the_answer_away(make_run, reference_data):
-    log = pl.read_csv(reference_data / "benchmarks/assist2017_behaviour.csv.gz", infer_schema=False)
-    trained = make_run(log, models=["fused"], epochs=99, context=[]).models["fused"]
-    assert 0.835 <= trained.read_metrics()["test"]["auc"] < 0.87
+def test_behaviour_helps_without_giving_the_answer_away(shell, tmp_path, reference_data):
+    metrics = run(shell, tmp_path, reference_data / "benchmarks/assist2017_behaviour.csv.gz", "fused")
+    assert 0.835 <= metrics["fused"]["auc"] < 0.87
 
 
 def test_coin_flips_on_a_real_log_cannot_be_predicted(make_run, reference_data):
@@ -40,6 +39,5 @@ def test_coin_flips_on_a_real_log_cannot_be_predicted(make_run, reference_data):
 def test_a_raw_export_gives_a_champion(shell, tmp_path, reference_data, log):
     assert 0.6 < run(shell, tmp_path, reference_data / "logs" / log, "fused")["fused"]["auc"] < 0.87
     if log == "ednet":
-        corpus = json.loads((tmp_path / "work/features/corpus.json").read_text())
-        assert "time_gaps" in corpus["screening"]["groups"]
+        assert "time_gaps" in json.loads((tmp_path / "work/screen/screening.json").read_text())["groups"]
         assert pl.read_parquet(tmp_path / "work/interactions.parquet").select("student", "bundle").is_duplicated().any()

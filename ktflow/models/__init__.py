@@ -2,7 +2,6 @@
 
 import pkgutil
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ktflow.errors import UserError
@@ -15,17 +14,7 @@ def model_names() -> list[str]:
     return sorted(module.name for module in pkgutil.iter_modules(__path__))
 
 
-def model_source(name: str) -> Path:
-    """The model's file or folder."""
-    path = Path(__file__).with_name(_known(name))
-    return path if path.is_dir() else path.with_suffix(".py")
-
-
 def model_class(name: str) -> "type[Model]":
-    return import_module(f"{__name__}.{_known(name)}").MODEL
-
-
-def _known(name: str) -> str:
     if name not in model_names():
         raise UserError(f"There is no model named {name!r}. Choose from: {', '.join(model_names())}.")
-    return name
+    return import_module(f"{__name__}.{name}").MODEL

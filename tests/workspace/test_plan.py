@@ -3,11 +3,13 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import grimp
 import pytest
 
-from ktflow.models import model_names, model_source
+from ktflow import models
+from ktflow.models import model_names
 from ktflow.workspace.hashes import PACKAGE, code_files
 from ktflow.workspace.layout import Layout
 from ktflow.workspace.params_file import Changes, changed_params
@@ -86,4 +88,5 @@ def test_a_stages_hash_covers_all_that_it_imports_and_no_model(stage):
     hashed = code_files([module])
     names = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts) for path in hashed}
     assert imported <= {name.removesuffix(".__init__") for name in names}
-    assert not any(path.is_relative_to(model_source(name)) for path in hashed for name in model_names())
+    own = [Path(models.__file__).with_name(name) for name in model_names()]  # a folder, or a file less its suffix
+    assert not any(path.with_suffix("").is_relative_to(source) for path in hashed for source in own)

@@ -4,6 +4,7 @@ import csv
 import json
 import logging
 import shutil
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ from ktflow.tracer.saved import WEIGHTS, SavedModel, save_weights
 
 CURVE = "curve.csv"
 
+Watcher = Callable[[Epoch], object] | None  # told of each finished epoch; it may raise to stop training
+
 log = logging.getLogger(__name__)
 
 
@@ -41,11 +44,13 @@ class Prepared:
         return replace(Corpus.load(self.features), edges=load_edges(self.graph), screening=screening)
 
 
-def pretrain(name: str, config: Any, prepared: Prepared, out: Path, runtime: Runtime, scratch: Path) -> None:
+def pretrain(
+    name: str, config: Any, prepared: Prepared, out: Path, runtime: Runtime, scratch: Path, on_epoch: Watcher = None
+) -> None:
     """Writes the learning curve and, if the model pretrains, its weights."""
     model, trainer = _start(name, config, prepared, runtime)
     phase = model.pretraining()
-    curve = _fit(name, model, phase, trainer, scratch) if phase else []
+    curve = _fit(name, model, phase, trainer, scratch, on_epoch) if phase else []
     out.mkdir(parents=True)
     (out / CURVE).write_text(",".join(field.name for field in fields(Epoch)) + "\n")
     _append_curve(out / CURVE, curve)
@@ -54,13 +59,20 @@ def pretrain(name: str, config: Any, prepared: Prepared, out: Path, runtime: Run
 
 
 def train(
-    name: str, config: Any, prepared: Prepared, pretrained: Path, out: Path, runtime: Runtime, scratch: Path
+    name: str,
+    config: Any,
+    prepared: Prepared,
+    pretrained: Path,
+    out: Path,
+    runtime: Runtime,
+    scratch: Path,
+    on_epoch: Watcher = None,
 ) -> None:
     """Writes a calibrated model that needs nothing outside its folder, and the learning curve of both phases."""
     model, trainer = _start(name, config, prepared, runtime)
     if (pretrained / WEIGHTS).exists():
         model.load_state_dict(load_file(pretrained / WEIGHTS))
-    curve = _fit(name, model, Phase("train", config.train, model.loss), trainer, scratch)
+    curve = _fit(name, model, Phase("train", config.train, model.loss), trainer, scratch, on_epoch)
     calibration = fit_calibration(*trainer.validation_logits(model))
 
     out.mkdir(parents=True)
@@ -78,7 +90,7 @@ def _start(name: str, config: Any, prepared: Prepared, runtime: Runtime) -> tupl
     )
 
 
-def _fit(name: str, model: Model, phase: Phase, trainer: Trainer, scratch: Path) -> list[Epoch]:
+def _fit(name: str, model: Model, phase: Phase, trainer: Trainer, scratch: Path, on_epoch: Watcher) -> list[Epoch]:
     label = f"{name} {phase.name}"
     # The bar shows on a terminal only; a log gets the line for each epoch.
     with tqdm(desc=label, total=trainer.corpus.interactions, unit=" answers", leave=False, disable=None) as bar:
@@ -88,6 +100,8 @@ def _fit(name: str, model: Model, phase: Phase, trainer: Trainer, scratch: Path)
             bar.clear()
             score = f"AUC {epoch.valid_auc:.4f}" if phase.monitor == "auc" else f"loss {epoch.valid_loss:.4f}"
             log.info("%s, epoch %d: loss %.4f, validation %s", label, epoch.epoch, epoch.train_loss, score)
+            if on_epoch:
+                on_epoch(epoch)
 
         watched = replace(trainer, on_rows=bar.update, on_epoch=report)
         return watched.fit(model, phase, scratch / f"{phase.name}.safetensors")

@@ -1,10 +1,10 @@
 """The interactions table: one row an answer, each student's rows together and in order."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -42,10 +42,10 @@ def read_roles(table: Path) -> Roles:
     return Roles(**json.loads(stored)) if stored else Roles()
 
 
-def read_parts(table: Path, students: pl.Series | None = None, rows: int = PART_ROWS) -> Iterator[pl.DataFrame]:
+def read_parts(table: Path, students: pl.Series | None = None) -> Iterator[pl.DataFrame]:
     """Yields frames of whole students, so that any log fits in memory: all students, or only those given.
 
-    Parts are cut every `rows` rows of the chosen students, so nobody else's rows have a say in them.
+    Parts are cut every PART_ROWS rows of the chosen students, so nobody else's rows have a say in them.
     """
     scan = pl.scan_parquet(table)
     firsts = scan.select("student", "position").with_row_index("start").filter(position=0).collect(engine="streaming")
@@ -53,8 +53,14 @@ def read_parts(table: Path, students: pl.Series | None = None, rows: int = PART_
     stops = np.append(starts[1:], scan.select(pl.len()).collect().item())
     chosen = pl.lit(True) if students is None else pl.col("student").is_in(students.implode())
     kept = firsts.with_columns(kept=chosen)["kept"].to_numpy()
-    starts, stops = starts[kept], stops[kept]
-    part = (np.cumsum(stops - starts) - (stops - starts)) // rows
+    names, starts, stops = firsts["student"].filter(kept), starts[kept], stops[kept]
+    part = (np.cumsum(stops - starts) - (stops - starts)) // PART_ROWS
     for members in np.split(np.arange(len(part)), np.flatnonzero(np.diff(part)) + 1) if len(part) else []:
         start, stop = int(starts[members[0]]), int(stops[members[-1]])
-        yield scan.slice(start, stop - start).filter(chosen).collect(engine="streaming")
+        in_part = pl.col("student").is_in(names.gather(members).implode())
+        yield scan.slice(start, stop - start).filter(in_part).collect(engine="streaming")
+
+
+def look_up_students(part: pl.DataFrame, values: Mapping[str, Any]) -> pl.Series:
+    """The value of each row's student. Unlike a join, it costs the same however many other students there are."""
+    return part["student"].replace_strict({student: values[student] for student in part["student"].unique()})

@@ -1,7 +1,7 @@
 """Commands that get a log to work on: `kt simulate` and `kt fetch`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -24,6 +24,9 @@ def simulate(
     concepts: Annotated[int, typer.Option(help="Number of concepts.")] = Platform.concepts,
     mean_length: Annotated[int, typer.Option(help="Mean number of answers a student.")] = Platform.mean_length,
     mastery_out: Annotated[Path | None, typer.Option(help="Also write each student's true final mastery.")] = None,
+    format: Annotated[
+        Literal["generic", "ednet"], typer.Option(help="With ednet, --out is a new folder or a .zip: a file a student.")
+    ] = "generic",
     workspace: Workspace = Path(),
 ) -> None:
     """Write a simulated log."""
@@ -33,7 +36,7 @@ def simulate(
         platform = Platform(questions, concepts, mean_length)
     except ValueError as error:
         raise UserError(f"Cannot simulate this platform: {error}") from error
-    rows = write_simulated_log(out, students, seed, mastery_out, platform)
+    rows = write_simulated_log(out, students, seed, mastery_out, platform, as_ednet=format == "ednet")
     typer.echo(f"Wrote {rows:,} simulated interactions of {students:,} students to {out}")
 
 

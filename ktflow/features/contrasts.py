@@ -6,8 +6,7 @@ import numpy as np
 
 from ktflow.features.featurizer import Featurizer
 from ktflow.features.rows import Rows
-from ktflow.nn.monotony import QUERIES
-from ktflow.nn.sequences import Array, Sequences
+from ktflow.nn.sequences import QUERIES, Array, Sequences
 
 CONTEXT = 20  # rows of a history that are kept; their features sum up all that came before
 MAX_PAIRS = 6000

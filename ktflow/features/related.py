@@ -3,7 +3,7 @@
 import numpy as np
 
 from ktflow.features.difficulty import Named, in_group
-from ktflow.features.recent import recent_rows, situation
+from ktflow.features.recent import query_blocks, recent_rows, situation
 from ktflow.features.rows import Rows
 from ktflow.nn.sequences import Array
 
@@ -14,13 +14,15 @@ ID_SCALES = (1.5, 8, 50)  # the distance in id order, in questions, at which an 
 
 def related_features(rows: Rows, residual: Array, carry_over: Array) -> Named:
     """`carry_over` [rows, 2 * situations] has the slopes of each row's question, then the situation's means."""
-    return in_group("related_record", _near_in_id_order(rows, residual) | _carried_over(rows, residual, carry_over))
-
-
-def _near_in_id_order(rows: Rows, residual: Array) -> dict[str, Array]:
-    recent, seen = recent_rows(rows, RECENT_ROWS)
     slot = rows.slot.astype(np.float32)
-    step = (slot - slot[recent]) / 2
+    blocks = [_near_in_id_order(rows, queries, slot, residual) for queries in query_blocks(rows)]
+    near = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    return in_group("related_record", near | _carried_over(rows, residual, carry_over))
+
+
+def _near_in_id_order(rows: Rows, queries: Array, slot: Array, residual: Array) -> dict[str, Array]:
+    recent, seen = recent_rows(rows, RECENT_ROWS, queries)
+    step = (slot[queries] - slot[recent]) / 2
     recency, residuals = seen * DECAY ** np.arange(1, RECENT_ROWS + 1, dtype=np.float32)[:, None], residual[recent]
     values = {"id_step": np.log1p(np.abs(np.where(seen[0], step[0], 1e4))), "id_is_next": seen[0] & (step[0] == 1)}
     for scale in ID_SCALES:

@@ -14,18 +14,22 @@ class Timeline:
         self._order = np.argsort(group, kind="stable")
         base = group[self._order] * (int(position.max()) + 1)
         keys = base + position[self._order]
-        first = np.searchsorted(keys, base)
-        end = np.searchsorted(keys, base + visible[self._order])
-        self._rank = np.arange(len(group)) - first
+        index = np.arange(len(group))
+        first = np.maximum.accumulate(index * (np.diff(base, prepend=-1) != 0))
+        end = index.copy()  # most queries see all that came before them
+        limited = np.flatnonzero((visible != position)[self._order])
+        end[limited] = np.searchsorted(keys, base[limited] + visible[self._order[limited]])
+        self._rank = index - first
         self.count = np.empty_like(first)  # how many entries each query sees
         self.count[self._order] = end - first
         self._latest = np.empty_like(first)  # the last of them, in sorted order; meaningless if there is none
         self._latest[self._order] = end - 1
         self._seen = self.count > 0
+        self._latest_entry = self._order[self._latest]
 
     def last(self, values: Array, default: float = 0.0) -> Array:
         """The value at the latest entry that each query sees."""
-        return np.where(self._seen, values[self._order[self._latest]], default)
+        return np.where(self._seen, values[self._latest_entry], default)
 
     def sums(self, *terms: tuple[Array, float]) -> Array:
         """For each (values, decay): the sum over the entries that each query sees, the kth last weighted by decay^k."""

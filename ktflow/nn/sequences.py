@@ -15,6 +15,7 @@ NO_CONCEPT = 0  # pads a row's concepts
 UNKNOWN_CONCEPT = 1  # an unseen concept, or the only one of an untagged question; known concepts start at 2
 
 CONTRASTS = "contrasts.safetensors"  # in a features folder: see `ktflow.nn.monotony`
+QUERIES = 3  # rows at the end of each history in that file
 
 
 @dataclass(frozen=True)

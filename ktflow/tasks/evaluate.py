@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,11 +10,13 @@ import numpy as np
 import polars as pl
 
 from ktflow.nn.scores import auc
-from ktflow.table import read_parts
-from ktflow.tasks.metrics import calibration_bins, summarise
+from ktflow.table import look_up_students, read_parts
+from ktflow.tasks.metrics import calibration_bins, gather_scored, summarise
+from ktflow.tasks.output import ROW_GROUP_ROWS, spooled
 from ktflow.tracer.tracer import Tracer
 
 PREDICTION_COLUMNS = ("student", "position", "question", "correct", "p", "split")
+EXPOSURE_COLUMNS = ("question_answers", "rare_concept")
 RARE_CONCEPT_SHARE = 0.25  # of the concepts, those with the fewest training answers
 FREQUENCY_EDGES = (0, 1, 5, 10, 30, 100, 1000, np.inf)  # training answers to the question
 ROC_POINTS = 200
@@ -24,27 +27,29 @@ log = logging.getLogger(__name__)
 def evaluate(model: Path, table: Path, split: Path, predictions_out: Path, metrics_out: Path, plots_out: Path) -> None:
     tracer = Tracer.load(model)
     students = pl.read_parquet(split).filter(pl.col("split") != "train").select("student", "split")
-    parts, readings = [], []
-    for part in read_parts(table, students["student"]):
-        scored = tracer.score(part, readings=True)
-        readings = [name for name in scored.columns if name not in PREDICTION_COLUMNS]
-        scored = with_exposure(scored.with_columns(part["concepts"]), tracer).drop("concepts")
-        parts.append(scored.join(students, on="student", maintain_order="left"))
-    scored = pl.concat(parts)
-
     metrics = {}
-    for side in ("valid", "test"):
-        rows = scored.filter(pl.col("split") == side, pl.col("position") > 0)
-        own = {name: float(rows[name].to_numpy().mean(dtype=np.float64)) if len(rows) else None for name in readings}
-        metrics[side] = summarise(rows) | own
+    with spooled(_scored_parts(tracer, table, students), predictions_out.parent) as scored:
+        scored.select(PREDICTION_COLUMNS).sink_parquet(predictions_out, row_group_size=ROW_GROUP_ROWS)
+        answers = scored.select(pl.len()).collect().item()
+        readings = [name for name in scored.collect_schema() if name not in (*PREDICTION_COLUMNS, *EXPOSURE_COLUMNS)]
+        for side in ("valid", "test"):
+            rows = gather_scored(scored.filter(split=side))
+            own = {name: rows[name].to_numpy().mean(dtype=np.float64) if len(rows) else None for name in readings}
+            metrics[side] = summarise(rows) | own
 
-    scored.select(PREDICTION_COLUMNS).write_parquet(predictions_out, row_group_size=500_000)
     metrics_out.write_text(json.dumps(metrics, indent=2) + "\n")
     plots_out.mkdir(parents=True)
     _roc(rows).write_csv(plots_out / "roc.csv", float_precision=5)
     calibration_bins(rows).write_csv(plots_out / "calibration.csv", float_precision=5)
     _auc_by_frequency(rows).write_csv(plots_out / "frequency.csv", float_precision=5)
-    log.info("Scored %s answers of %s students with %s", f"{len(scored):,}", f"{len(students):,}", tracer.name)
+    log.info("Scored %s answers of %s students with %s", f"{answers:,}", f"{len(students):,}", tracer.name)
+
+
+def _scored_parts(tracer: Tracer, table: Path, students: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    side_of = dict(students.iter_rows())
+    for part in read_parts(table, students["student"]):
+        scored = tracer.score(part, readings=True).with_columns(part["concepts"], split=look_up_students(part, side_of))
+        yield with_exposure(scored, tracer).drop("concepts")
 
 
 def with_exposure(frame: pl.DataFrame, tracer: Tracer) -> pl.DataFrame:
@@ -59,7 +64,9 @@ def with_exposure(frame: pl.DataFrame, tracer: Tracer) -> pl.DataFrame:
     rows = tracer.catalogue.with_concepts(frame.select("question", concepts=given))
     questions = tracer.catalogue.questions
     return frame.with_columns(
-        question_answers=frame["question"].replace_strict(questions["question"], questions["answers"], default=0),
+        question_answers=frame["question"].replace_strict(
+            questions["question"], questions["answers"], default=0, return_dtype=pl.UInt32
+        ),
         rare_concept=rows["concepts"].list.eval(~pl.element().is_in(common.implode())).list.any().fill_null(False),
     )
 

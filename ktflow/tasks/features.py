@@ -15,7 +15,7 @@ from ktflow.features.fitting import GROUPS, fit_featurizer
 from ktflow.features.vocabulary import concept_key, fit_vocabulary
 from ktflow.nn.corpus import Corpus
 from ktflow.nn.sequences import CONTRASTS, UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Sequences
-from ktflow.table import read_parts, read_roles
+from ktflow.table import look_up_students, read_parts, read_roles
 from ktflow.tasks.settings import FeatureParams
 from ktflow.tasks.split import BINS
 
@@ -27,10 +27,12 @@ log = logging.getLogger(__name__)
 def build_features(table: Path, split: Path, out: Path, params: FeatureParams) -> None:
     students = pl.read_parquet(split)
     training, validation = students.filter(split="train"), students.filter(split="valid")
+    group = training["hash"] // BINS**2 % GROUPS + 1  # digits that the split does not use
+    group_of = dict(zip(training["student"], group, strict=True))
     tag_counts, sample = _survey(table, training, params.sample_rows)
     featurizer, features, outcomes = fit_featurizer(
         sample,
-        _groups(sample, training),
+        look_up_students(sample, group_of).to_numpy(),
         fit_vocabulary(tag_counts),
         read_roles(table),
         params.prior_answers,
@@ -47,7 +49,7 @@ def build_features(table: Path, split: Path, out: Path, params: FeatureParams) -
         rows = featurizer.encode(part)
         question_answers += np.bincount(rows.question, minlength=len(question_answers))
         concept_answers += np.bincount(rows.pair_concept, minlength=len(concept_answers))
-        groups = _groups(part, training)
+        groups = look_up_students(part, group_of).to_numpy()
         if number == 0:
             contrast_pairs(featurizer, rows, groups, rng).save(out / CONTRASTS)
         question = np.where(rng.random(len(rows)) < UNSEEN_SHARE, UNKNOWN_QUESTION, rows.question)
@@ -72,11 +74,6 @@ def _survey(table: Path, training: pl.DataFrame, sample_rows: int) -> tuple[pl.D
         counts = [pl.concat(counts).group_by("question", "concepts").sum()]
         sample.append(part.filter(pl.col("student").is_in(sampled)))
     return counts[0], pl.concat(sample)
-
-
-def _groups(interactions: pl.DataFrame, training: pl.DataFrame) -> np.ndarray:
-    group = training["hash"] // BINS**2 % GROUPS + 1  # digits that the split does not use
-    return interactions["student"].replace_strict(training["student"], group).to_numpy()
 
 
 def _save(sequences: Sequences, path: Path) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from ktflow.nn.scores import auc, log_loss, logit
 from ktflow.nn.sequences import Array
@@ -24,6 +25,12 @@ SLICES = {
 Metrics = dict[str, float | int | None]
 
 
+def gather_scored(scored: pl.LazyFrame) -> pl.DataFrame:
+    """All but each student's first answer, with numbers alone. An exact AUC needs them in memory together."""
+    numbered = scored.filter(pl.col("position") > 0).with_columns(student=(pl.col("position") == 1).cum_sum())
+    return numbered.select(~cs.string()).collect(engine="streaming")
+
+
 def summarise(scored: pl.DataFrame) -> Metrics:
     """Pools all but each student's first answer. `scored` has `student`, `position`, `correct`, `p` and the columns
     of `evaluate.with_exposure`. A figure that the rows cannot give is None."""
@@ -41,7 +48,8 @@ def summarise(scored: pl.DataFrame) -> Metrics:
         }
     metrics["n"], metrics["students"] = len(scored), scored["student"].n_unique()
     for name, chosen in SLICES.items():
-        metrics |= _auc_with_interval(f"auc_{name}", scored.filter(chosen))
+        rows = scored.lazy().filter(chosen).select("student", "correct", "p").collect()
+        metrics |= _auc_with_interval(f"auc_{name}", rows)
     return metrics
 
 
@@ -66,6 +74,13 @@ def paired_auc_difference(
     return difference, *_interval(difference + shifts_a - shifts_b)
 
 
+def resampled_auc(scored: pl.DataFrame, resamples: int) -> Array:
+    """AUC in each resample of the students. The resamples follow from the students alone, so two results pair up."""
+    correct, p = scored["correct"].to_numpy(), scored["p"].to_numpy()
+    (shifts,) = _bootstrap_shifts(scored["student"], correct, p, resamples=resamples)
+    return auc(correct, p) + shifts
+
+
 def _auc_with_interval(name: str, scored: pl.DataFrame) -> Metrics:
     correct, p = scored["correct"].to_numpy(), scored["p"].to_numpy()
     area = auc(correct, p)
@@ -76,15 +91,18 @@ def _auc_with_interval(name: str, scored: pl.DataFrame) -> Metrics:
     return {name: area, f"{name}_low": low, f"{name}_high": high}
 
 
-def _bootstrap_shifts(students: pl.Series, correct: Array, *scores: Array) -> Iterator[Array]:
+def _bootstrap_shifts(
+    students: pl.Series, correct: Array, *scores: Array, resamples: int = RESAMPLES
+) -> Iterator[Array]:
     """For each score, how far AUC moves in each resample of the students. Every score gets the same resamples."""
-    cluster = (students.rank("dense").to_numpy().astype(np.int64) - 1) % MAX_CLUSTERS
+    cluster = ((students.rank("dense") - 1) % MAX_CLUSTERS).cast(pl.Int32).to_numpy()
     clusters = int(cluster.max()) + 1
-    draws = np.random.default_rng(0).multinomial(clusters, np.full(clusters, 1 / clusters), RESAMPLES)
+    draws = np.random.default_rng(0).multinomial(clusters, np.full(clusters, 1 / clusters), resamples)
     weights = np.vstack([np.ones(clusters), draws]).astype(np.float32)
     for score in scores:
         edges = np.sort(score)[np.arange(1, SCORE_BINS) * len(score) // SCORE_BINS]
-        cell = (cluster * 2 + correct.astype(np.int64)) * SCORE_BINS + np.searchsorted(edges, score)
+        cell = np.searchsorted(edges, score)
+        cell += (cluster * 2 + correct.astype(np.int8)) * SCORE_BINS
         counts = np.bincount(cell, minlength=clusters * 2 * SCORE_BINS).reshape(clusters, -1).astype(np.float32)
         wrong, right = np.hsplit((weights @ counts).astype(np.float64), 2)
         pairs = right.sum(axis=1) * wrong.sum(axis=1)

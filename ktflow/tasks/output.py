@@ -51,6 +51,17 @@ def written_whole(out: Path) -> Iterator[Path]:
         raise UserError(f"Cannot write {out}: {error.strerror or error}. Free some space or write elsewhere.") from None
 
 
+@contextmanager
+def spooled(parts: Iterable[pl.DataFrame], folder: Path) -> Iterator[pl.LazyFrame]:
+    """The parts as one frame that waits on disk, in a scratch folder within `folder`."""
+    with TemporaryDirectory(dir=folder, prefix=".spool-") as scratch:
+        files: list[Path] = []
+        for part in parts:
+            files.append(Path(scratch) / f"{len(files)}.parquet")
+            part.write_parquet(files[-1], compression="lz4", statistics=False)
+        yield pl.scan_parquet(files, glob=False)
+
+
 def joined(items: pl.Expr) -> pl.Expr:
     r"""A list as one cell, `a|b`. A `|` inside an item is written `\|`."""
     return items.list.eval(pl.element().cast(pl.String).str.replace_all("|", r"\|", literal=True)).list.join("|")

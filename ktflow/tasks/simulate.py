@@ -1,4 +1,4 @@
-"""Simulated logs in the generic format, with the true mastery behind them."""
+"""Simulated logs, with the true mastery behind them."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -13,6 +13,7 @@ from tqdm import tqdm
 from ktflow.errors import UserError
 from ktflow.tasks.log_writer import log_writer
 from ktflow.tasks.simulator.curriculum import Curriculum, build_curriculum
+from ktflow.tasks.simulator.ednet import ednet_writer
 from ktflow.tasks.simulator.learners import Learners
 from ktflow.tasks.simulator.platform import Platform
 from ktflow.tasks.simulator.practice import plan_practice
@@ -36,14 +37,19 @@ def simulate(students: int, seed: int = 0, platform: Platform = DEFAULT_PLATFORM
 
 
 def write_simulated_log(
-    out: Path, students: int, seed: int = 0, mastery_out: Path | None = None, platform: Platform = DEFAULT_PLATFORM
+    out: Path,
+    students: int,
+    seed: int = 0,
+    mastery_out: Path | None = None,
+    platform: Platform = DEFAULT_PLATFORM,
+    as_ednet: bool = False,
 ) -> int:
-    """Returns the number of interactions written. Memory does not grow with the number of students."""
-    if mastery_out and mastery_out.resolve() == out.resolve():
+    """Returns the number of interactions written. They are made a block of students at a time."""
+    if mastery_out and mastery_out.resolve().is_relative_to(out.resolve()):
         raise UserError(f"The log and the true mastery would both be written to {out}. Give them different names.")
     rows = 0
     with ExitStack() as stack:
-        append_log = stack.enter_context(log_writer(out))
+        append_log = stack.enter_context(ednet_writer(out, build_curriculum(platform)) if as_ednet else log_writer(out))
         append_mastery = stack.enter_context(log_writer(mastery_out)) if mastery_out else None
         progress = stack.enter_context(tqdm(total=students, unit=" students", delay=2, leave=False, disable=None))
         for block in _blocks(students, seed, platform):
@@ -57,7 +63,7 @@ def write_simulated_log(
 
 def is_simulated(table: Path) -> bool:
     """Whether an interactions table holds simulated students, however their log was renamed or converted."""
-    found = pl.scan_parquet(table).select(pl.col("student").str.contains(SIMULATED_STUDENT).any())
+    found = pl.scan_parquet(table).select("student").unique().select(pl.all().str.contains(SIMULATED_STUDENT).any())
     return found.collect(engine="streaming").item()
 
 

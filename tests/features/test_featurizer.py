@@ -8,8 +8,7 @@ from ktflow.features.contrasts import CONTEXT, contrast_pairs
 from ktflow.features.featurizer import Featurizer
 from ktflow.features.fitting import fit_featurizer
 from ktflow.features.vocabulary import concept_key, fit_vocabulary
-from ktflow.nn.monotony import QUERIES
-from ktflow.nn.sequences import UNKNOWN_CONCEPT, UNKNOWN_QUESTION
+from ktflow.nn.sequences import QUERIES, UNKNOWN_CONCEPT, UNKNOWN_QUESTION
 from ktflow.table import Roles
 
 TAGS = {"q1": ["add"], "q2": ["add", "carry"], "q10": ["carry"], "new": ["add"], "odd": ["unheard of"], "bare": []}

@@ -1,6 +1,7 @@
 """Brings each student's rows together, holding only a bounded part of the log in memory."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
@@ -15,26 +16,41 @@ class Spill:
     """A large log goes to disk as runs sorted by student, and comes back as ranges of students from every run."""
 
     def __init__(self, frames: Iterable[pl.DataFrame], scratch: Path) -> None:
-        self._runs: list[pl.LazyFrame] = []
-        samples, held = [], []
+        self._scratch = scratch
+        self._runs: list[Path] = []
+        self._samples: list[str] = []
+        self._held: list[pl.DataFrame] = []
         held_cells = held_bytes = 0.0
         for frame in frames:
-            held.append(frame)
-            held_cells, held_bytes = held_cells + frame.height * frame.width, held_bytes + frame.estimated_size()
             if held_cells > RUN_CELLS or held_bytes > RUN_BYTES:
-                run, path = pl.concat(held, how="diagonal").sort("student"), scratch / f"run-{len(self._runs)}"
-                run.write_parquet(path, compression="lz4", row_group_size=_GROUP_ROWS)
-                self._runs.append(pl.scan_parquet(path, glob=False))
-                samples += run["student"].gather_every(len(run) // _SAMPLES_A_RUN + 1).to_list()
-                held, held_cells, held_bytes = [], 0, 0
-        samples.sort()
-        parts = len(self._runs) + 1
-        self._cuts = sorted({samples[len(samples) * part // parts] for part in range(1, parts)})
-        self._runs += [frame.lazy() for frame in held]
+                self._write_run()
+                held_cells = held_bytes = 0
+            self._held.append(frame)
+            held_cells, held_bytes = held_cells + frame.height * frame.width, held_bytes + frame.estimated_size()
+        if self._runs:
+            self._write_run()
 
     def parts(self, columns: list[pl.Expr]) -> Iterator[pl.DataFrame]:
         """Frames of whole students, in the order of their ids. Rows within a frame are in no order."""
-        student = pl.col("student")
-        for low, high in zip(["", *self._cuts], [*self._cuts, None], strict=True):
-            in_part = student >= low if high is None else (student >= low) & (student < high)
-            yield pl.concat([run.filter(in_part) for run in self._runs], how="diagonal").select(columns).collect()
+        if not self._runs:
+            yield pl.concat(self._held, how="diagonal").select(columns)
+            return
+        samples, count = sorted(self._samples), len(self._runs)
+        cuts = pl.Series(samples[:: len(samples) // count + 1][1:], dtype=pl.String)
+        pieces: list[list[pl.LazyFrame]] = [[] for _ in range(len(cuts) + 1)]
+        every_column = pl.concat([pl.read_parquet(path, n_rows=0, glob=False) for path in self._runs], how="diagonal")
+        for path in self._runs:
+            run = pl.scan_parquet(path, glob=False)
+            students = run.select("student").collect().to_series()
+            for part, (start, stop) in enumerate(pairwise([0, *students.search_sorted(cuts, "left"), len(students)])):
+                if stop > start:
+                    pieces[part].append(run.slice(start, stop - start))
+        for slices in pieces:
+            yield pl.concat([every_column.lazy(), *slices], how="diagonal").select(columns).collect()
+
+    def _write_run(self) -> None:
+        run, path = pl.concat(self._held, how="diagonal").sort("student"), self._scratch / f"run-{len(self._runs)}"
+        self._held = []
+        run.write_parquet(path, compression="lz4", statistics=False, row_group_size=_GROUP_ROWS)
+        self._runs.append(path)
+        self._samples += run["student"].gather_every(len(run) // _SAMPLES_A_RUN + 1).to_list()

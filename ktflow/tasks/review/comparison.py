@@ -13,7 +13,8 @@ from ktflow.registry.store import Store
 from ktflow.registry.version import Version
 from ktflow.table import read_parts
 from ktflow.tasks.evaluate import with_exposure
-from ktflow.tasks.metrics import paired_auc_difference, summarise
+from ktflow.tasks.metrics import gather_scored, paired_auc_difference, summarise
+from ktflow.tasks.output import spooled
 from ktflow.tasks.review.seen import unseen_students
 from ktflow.tasks.simulate import is_simulated
 
@@ -41,12 +42,14 @@ class Comparison:
 def compare(store: Store, table: Path, champion: Version, challenger: Version) -> Comparison:
     students = _eligible_students(store, table, [champion, challenger])
     old, new = load_version(store, champion), load_version(store, challenger)
-    parts = []
-    for log in read_parts(table, students):
+
+    def score(log: pl.DataFrame) -> pl.DataFrame:
         # The champion's exposure defines the slices for both, so that they hold the same rows.
-        scored = with_exposure(old.score(log).with_columns(log["concepts"]), old).drop("concepts")
-        parts.append(scored.with_columns(challenger_p=new.score(log)["p"]))
-    scored = pl.concat(parts).filter(pl.col("position") > 0)
+        scored = with_exposure(old.score(log).with_columns(log["concepts"]), old)
+        return scored.drop("concepts", "question").with_columns(challenger_p=new.score(log)["p"])
+
+    with spooled(map(score, read_parts(table, students)), table.parent) as on_disk:
+        scored = gather_scored(on_disk)
     interval = paired_auc_difference(scored["student"], scored["correct"], scored["challenger_p"], scored["p"])
     if not all(map(math.isfinite, interval)):
         raise UserError(f"The {len(students)} students that neither version has seen lack right or wrong answers.")

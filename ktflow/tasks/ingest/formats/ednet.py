@@ -10,7 +10,7 @@ from ktflow.tasks.ingest.reading.chunk import FILE
 
 
 def _student(header: Sequence[Column], /) -> Found:
-    number = pl.col(FILE).str.extract(r"(?:^|/)[uU](\d+)\.[^/]*$")
+    number = pl.col(FILE).str.extract(r"(?:^|/)[uU]((?:simulated-\d+-)?\d+)\.[^/]*$")  # see `kt simulate`
     return USUAL["student"](header) or Found([], number, "the number in the file's name, u<number>.csv")
 
 

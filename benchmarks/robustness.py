@@ -13,10 +13,11 @@ from tempfile import mkdtemp
 import numpy as np
 import polars as pl
 import typer
-from trials import Bench, print_header, print_row
 
+from ktflow.experiments.trial import default_trial
 from ktflow.models.maskt.noise import SPAN
 from ktflow.nn.scores import auc
+from ktflow.registry.markdown import figure, table
 from ktflow.table import read_parts
 from ktflow.tracer.tracer import Tracer
 
@@ -50,14 +51,17 @@ def change_in_auc(tracer: Tracer, log: pl.DataFrame, noise: Noise, share: float)
 
 
 def main(log: Path, models: str = "maskt,deckt,dkt,fused", work: Path | None = None) -> None:
-    bench, names = Bench.of(log, work or Path(mkdtemp())), models.split(",")
-    tested = pl.concat(read_parts(bench.table, pl.read_parquet(bench.split).filter(split="test")["student"]))
+    work, names = work or Path(mkdtemp()), models.split(",")
+    trials = [default_trial(log, name, work).run() for name in names]
+    tested = pl.concat(read_parts(trials[0].table, pl.read_parquet(trials[0].split).filter(split="test")["student"]))
     tested = tested.with_columns(draw=np.random.default_rng(0).random(len(tested)))
-    tracers = [Tracer.load(bench.trial(name) / "model") for name in names]
-    print_header("Noise", "Share", *names)
-    for noise in (fragmentation, discrepancy, reordering):
-        for share in (0.1, 0.3):
-            print_row(noise.__name__, f"{share:.0%}", *(change_in_auc(one, tested, noise, share) for one in tracers))
+    tracers = [Tracer.load(trial.output("train")) for trial in trials]
+    rows = [
+        [noise.__name__, f"{share:.0%}", *(figure(change_in_auc(one, tested, noise, share)) for one in tracers)]
+        for noise in (fragmentation, discrepancy, reordering)
+        for share in (0.1, 0.3)
+    ]
+    print(table(["Noise", "Share", *names], rows))
 
 
 if __name__ == "__main__":

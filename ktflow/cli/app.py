@@ -10,6 +10,7 @@ from ktflow.quick_start import collect_less_often
 
 COMMAND_MODULES = [
     "pipeline",
+    "experiment",
     "ingest",
     "datasets",
     "registry",

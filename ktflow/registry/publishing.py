@@ -30,7 +30,7 @@ class Submission:
 def publish(client: MlflowClient, store: Store, submission: Submission) -> Version:
     """The version is created last, with its tags, in one transaction: it exists whole or not at all."""
     tags = {**submission.tags, "format_version": str(FORMAT_VERSION)}
-    experiment = _experiment(client, store)
+    experiment = experiment_id(client, store)
     for interrupted in client.search_runs([experiment], f"tags.fingerprint = '{tags['fingerprint']}'"):
         client.delete_run(interrupted.info.run_id)
     run = client.create_run(experiment, tags=tags, run_name=tags["model"]).info
@@ -51,7 +51,7 @@ def publish(client: MlflowClient, store: Store, submission: Submission) -> Versi
     return as_version(client.create_model_version(store.name, source, run.run_id, tags, None, submission.card))
 
 
-def _experiment(client: MlflowClient, store: Store) -> str:
+def experiment_id(client: MlflowClient, store: Store) -> str:
     found = client.get_experiment_by_name(store.name)
     if found is None:
         return client.create_experiment(store.name, location_beside(store.database) if store.database else None)

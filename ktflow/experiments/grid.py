@@ -1,0 +1,121 @@
+"""Spells an experiment out: its variants with complete parameters, and its trials in the order in which they run."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+from ktflow.errors import UserError
+from ktflow.experiments.cache import Cache
+from ktflow.experiments.file import DEFAULT, MAX_TRIALS, Experiment, within
+from ktflow.experiments.parameters import Parameters, Settings, complete, models_named
+from ktflow.experiments.trial import SECONDS, Trial
+from ktflow.models import model_class
+from ktflow.nn.model import Model
+from ktflow.tasks.metrics import SLICES
+from ktflow.workspace.hashes import value_hash
+from ktflow.workspace.validation import suggestion
+
+METRICS = ("auc", "accuracy", "rmse", "log_loss", "ece", *(f"auc_{name}" for name in SLICES), *SECONDS)
+
+
+@dataclass(frozen=True)
+class Grid:
+    experiment: Experiment
+    params: dict[tuple[str, str], Parameters]  # (model, variant) -> its parameters
+    sweeps: dict[tuple[str, str], list[tuple[Any, str]]]  # (sweep, model) -> each value and its variant
+
+
+@dataclass(frozen=True)
+class Row:
+    """One variant of one model on one data set."""
+
+    data: str
+    model: str
+    variant: str
+    trials: dict[tuple[int, int], Trial] = field(compare=False)  # by fold and seed
+
+    def label(self, trial: Trial) -> str:
+        variant = "" if self.variant == DEFAULT else f" ({self.variant})"
+        return f"{self.data}: {self.model}{variant}, fold {trial.fold}, seed {trial.seed}"
+
+
+def make_grid(experiment: Experiment) -> Grid:
+    """Checks every parameter. A variant applies to the models that it names or, if it names none, to all."""
+    _require_modest(experiment)
+    common, grid = experiment.common.set, Grid(experiment, {}, {})
+    for model in experiment.models:
+        grid.params[model, DEFAULT] = complete(model, common)
+        for name, settings in experiment.variants.items():
+            if _applies(settings, model):
+                with within(f"the variant {name!r}"):
+                    grid.params[model, name] = complete(model, common, settings)
+        # A sweep's value that a variant already has, as the default usually does, gets no row of its own.
+        known = {value_hash(params): name for (owner, name), params in reversed(grid.params.items()) if owner == model}
+        for name, sweep in experiment.sweeps.items():
+            for value in sweep.values if _applies(dict.fromkeys(sweep.keys), model) else ():
+                with within(f"the sweep {name!r}"):
+                    params = complete(model, common, dict.fromkeys(sweep.keys, value))
+                variant = known.setdefault(value_hash(params), f"{name} = {value}")
+                if grid.params.setdefault((model, variant), params) != params:
+                    raise UserError(f"The sweep {name!r} and a variant both make a row {variant!r}. Rename one.")
+                grid.sweeps.setdefault((name, model), []).append((value, variant))
+    return grid
+
+
+def require_coherent(grid: Grid) -> None:
+    """For the file as it was written: the command line may well leave out a model that the rest of it names."""
+    experiment = grid.experiment
+    used = {variant for _, variant in grid.params} | {sweep for sweep, _ in grid.sweeps}
+    for name in {*experiment.variants, *experiment.sweeps} - used:
+        raise UserError(f"{name!r} changes only models that are not in `models`.")
+    require_reference(grid)
+    has_readings = any(model_class(name).readings is not Model.readings for name in experiment.models)
+    for metric in experiment.common.metrics:
+        if metric not in METRICS and not has_readings:
+            raise UserError(f"There is no metric named {metric!r}. {suggestion(metric, METRICS)}")
+
+
+def require_reference(grid: Grid) -> None:
+    against, names = grid.experiment.common.against, sorted({name for pair in grid.params for name in pair})
+    if against not in names:
+        raise UserError(f"`against` is {against!r}, which is no model or variant here. {suggestion(against, names)}")
+
+
+def make_rows(grid: Grid, table_keys: dict[str, str], cache: Cache) -> list[Row]:
+    rows = []
+    for (data, table), ((model, variant), params) in product(table_keys.items(), grid.params.items()):
+        repeats = product(*grid.experiment.repeats(model))
+        rows.append(Row(data, model, variant, {pair: Trial(cache, table, model, params, *pair) for pair in repeats}))
+    return rows
+
+
+def in_running_order(rows: list[Row], experiment: Experiment) -> list[tuple[Row, Trial]]:
+    """Each distinct trial. All first seeds come before any second, and within a seed all first folds before any second.
+
+    Trials that reuse a pretraining come late, so that no worker waits for another's.
+    """
+    ranked: dict[str, tuple[tuple[int, int, int], Row, Trial]] = {}
+    uses: Counter[str] = Counter()
+    for row in rows:
+        folds, seeds = ({value: rank for rank, value in enumerate(values)} for values in experiment.repeats(row.model))
+        for trial in row.trials.values():
+            if trial.key not in ranked:
+                ranked[trial.key] = (seeds[trial.seed], folds[trial.fold], uses[trial.keys["pretrain"]]), row, trial
+                uses[trial.keys["pretrain"]] += 1
+    return [(row, trial) for _, row, trial in sorted(ranked.values(), key=lambda entry: entry[0])]
+
+
+def _applies(settings: Settings, model: str) -> bool:
+    return model in (models_named(settings) or [model])
+
+
+def _require_modest(experiment: Experiment) -> None:
+    trials = 0
+    for model in experiment.models:
+        variants = 1 + sum(_applies(settings, model) for settings in experiment.variants.values())
+        points = sum(len(one.values) for one in experiment.sweeps.values() if _applies(dict.fromkeys(one.keys), model))
+        folds, seeds = experiment.repeats(model)
+        trials += len(experiment.data) * (variants + points) * len(folds) * len(seeds)
+    if trials > MAX_TRIALS:
+        raise UserError(f"The grid has {trials:,} trials, and the limit is {MAX_TRIALS:,}. Split it, or `tune`.")

@@ -1,0 +1,170 @@
+"""Searches for one model's best parameters with Optuna. It stops short of `evaluate`, so no test student is scored.
+
+The study lives in memory. Its sampler is seeded and each attempt's curve is cached, so a later run replays the same
+draws at no cost and goes on where the last one stopped.
+"""
+
+import io
+import json
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import optuna
+import polars as pl
+from optuna.trial import TrialState
+from ruamel.yaml import YAML
+
+from ktflow.errors import UserError
+from ktflow.experiments.cache import COST
+from ktflow.experiments.file import Experiment
+from ktflow.experiments.jobs import Job, Runner
+from ktflow.experiments.output import write_text
+from ktflow.experiments.parameters import Settings, complete, nested
+from ktflow.experiments.space import Space
+from ktflow.experiments.tracking import Record, Tracker
+from ktflow.experiments.trial import Trial
+from ktflow.nn.curve import Epoch
+from ktflow.registry.markdown import figure
+from ktflow.tasks.output import write_frame
+from ktflow.workspace.disk import remove
+from ktflow.workspace.hashes import value_hash
+
+RANDOM_TRIALS = 5  # before the sampler and the pruner begin to use what they have seen
+OUTCOME = "outcome.json"
+STATES = {"finished": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    settings: Settings
+    status: str  # one of STATES
+    curve: list[float] = field(default_factory=list)  # validation AUC after each epoch of `train`
+    seconds: dict[str, float] = field(default_factory=dict)
+    failure: str | None = None
+
+    @property
+    def auc(self) -> float | None:
+        """Of the best epoch, whose weights training keeps."""
+        return max(self.curve, default=None)
+
+
+@dataclass(frozen=True)
+class Search:
+    experiment: Experiment
+    space: Space
+    start: Trial  # with the file's own parameters
+    tracker: Tracker
+
+    def run(self, runner: Runner) -> list[Attempt]:
+        """Attempt 0 changes nothing, so that the best is never worse than the start."""
+        assert self.experiment.tune
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        study = optuna.create_study(
+            direction="maximize",
+            sampler=optuna.samplers.TPESampler(seed=self.experiment.tune.seed, n_startup_trials=RANDOM_TRIALS),
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=RANDOM_TRIALS),
+        )
+        attempts = [self._attempt(0, {}, None, "", runner)]
+        history = ""  # whether an attempt is pruned depends on the curves before it
+        for number in range(1, self.experiment.tune.trials + 1):
+            drawn = study.ask(self.space.distributions)
+            attempts.append(attempt := self._attempt(number, self.space.settings(drawn.params), drawn, history, runner))
+            for epoch, auc in enumerate(attempt.curve, start=1):
+                drawn.report(auc, epoch)
+            study.tell(drawn, attempt.auc if attempt.status == "finished" else None, STATES[attempt.status])
+            history = value_hash(history, attempt.status, attempt.curve)
+        return attempts
+
+    def _attempt(
+        self, number: int, settings: Settings, drawn: optuna.Trial | None, history: str, runner: Runner
+    ) -> Attempt:
+        name = f"{self.start.model}, attempt {number}"
+        try:
+            trial = replace(self.start, params=complete(self.start.model, self.experiment.common.set, settings))
+        except UserError as error:  # values that are valid only apart
+            return _shown(name, Attempt(settings, "failed", failure=str(error)))
+        key, failure = value_hash(trial.keys["train"], history), None
+        folder = trial.cache.folder("tuning", key)
+        if not folder.exists():
+            ((_, failure),) = runner([Job(name, partial(train_or_prune, trial, key, drawn))])
+        if failure:
+            attempt = Attempt(settings, "failed", failure=failure)
+        else:
+            outcome, seconds = (json.loads((folder / file).read_bytes()) for file in (OUTCOME, COST))
+            attempt = Attempt(settings, outcome["status"], outcome["curve"], seconds)
+        series = {"train/valid_auc": list(enumerate(attempt.curve, start=1))}
+        series |= {
+            name: [(0, value)]
+            for name, value in {"valid_auc": attempt.auc, **attempt.seconds}.items()
+            if value is not None
+        }
+        tags = {"data": next(iter(self.experiment.data)), "outcome": attempt.status}
+        self.tracker.log(Record(key, name, trial, tags, series, failure))
+        return _shown(name, attempt)
+
+
+def train_or_prune(trial: Trial, key: str, drawn: optuna.Trial | None) -> None:
+    """Keeps the curve and not the model. `drawn` is a copy, whose study serves only to ask the pruner."""
+    curve: list[float] = []
+
+    def watch(epoch: Epoch) -> None:
+        if math.isnan(epoch.valid_auc):
+            raise UserError("The validation students have no AUC: their answers are too few, or all alike.")
+        curve.append(epoch.valid_auc)
+        if drawn:
+            drawn.report(epoch.valid_auc, epoch.epoch)
+            if drawn.should_prune() and epoch.epoch < trial.params[trial.model]["train"]["epochs"]:
+                raise optuna.TrialPruned
+
+    def build(out: Path, scratch: Path) -> None:
+        remove(scratch)  # the pruner must see every epoch, so an interrupted attempt starts over
+        status = "pruned"
+        with suppress(optuna.TrialPruned):
+            trial.train(scratch / "model", scratch, watch)
+            status = "finished"
+        if not curve:
+            raise UserError(f"Tuning judges the epochs of `train`, so {trial.model}.train.epochs must be at least 1.")
+        out.mkdir()
+        (out / OUTCOME).write_text(json.dumps({"status": status, "curve": curve}))
+
+    trial.prepare()
+    trial.cache.make("tuning", key, build)
+
+
+def write_best(experiment: Experiment, attempts: list[Attempt], out: Path) -> None:
+    """Prints the best parameters too. Then raises UserError if an attempt has failed."""
+    records = [
+        {"attempt": number, "status": one.status, "valid_auc": one.auc, "epochs": len(one.curve), **one.seconds}
+        | {key: json.dumps(value) for key, value in one.settings.items()}
+        | {"failure": one.failure}
+        for number, one in enumerate(attempts)
+    ]
+    write_frame(pl.DataFrame(records, infer_schema_length=None), out / "attempts.csv")
+    (out / "best.yaml").unlink(missing_ok=True)
+    if finished := [attempt for attempt in attempts if attempt.status == "finished"]:
+        best = max(finished, key=lambda attempt: attempt.auc or 0)
+        text = (
+            f"# Validation AUC {figure(best.auc)}, against {figure(attempts[0].auc)} before tuning. "
+            "Put these sections in params.yaml, in place of any of the same name.\n"
+        ) + _sections(next(iter(experiment.models)), experiment.common.set, best.settings)
+        write_text(text, out / "best.yaml")
+        print(f"\n{text}\n# The results are in {out}", flush=True)
+    if failed := sum(attempt.status == "failed" for attempt in attempts):
+        raise UserError(f"{failed} of {len(attempts)} attempts failed. The next run tries them again.")
+
+
+def _sections(model: str, *layers: Settings) -> str:
+    changed = {model, *nested(*layers)}
+    yaml, text = YAML(), io.StringIO()
+    yaml.dump({name: section for name, section in complete(model, *layers).items() if name in changed}, text)
+    return text.getvalue()
+
+
+def _shown(name: str, attempt: Attempt) -> Attempt:
+    outcome = f"FAILED. {attempt.failure}" if attempt.failure else f"{attempt.status}, validation AUC {attempt.auc:.4f}"
+    settings = "".join(f" {key}={json.dumps(value)}" for key, value in attempt.settings.items())
+    print(f"{name}:{settings or ' nothing changed'}: {outcome}", flush=True)
+    return attempt

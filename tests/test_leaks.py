@@ -10,10 +10,10 @@ import torch
 
 from ktflow.features import gaps, rows
 from ktflow.models import dkt, model_names
-from ktflow.nn.batch import whole_histories
 from ktflow.nn.corpus import Corpus
 from ktflow.nn.scores import auc
 from ktflow.nn.sequences import Sequences, part_files
+from ktflow.nn.windows import Windows, whole_histories
 from ktflow.table import Roles, read_parts
 from ktflow.tasks import features, split
 from ktflow.tracer.tracer import Tracer
@@ -48,8 +48,10 @@ class Runs:
 
 
 @pytest.fixture(scope="module")
-def runs(make_run, school_log):
-    return Runs(make_run, school_log, model_names())
+def runs(make_run, school_log, run_of_every_model):
+    runs = Runs(make_run, school_log, model_names())
+    runs.made[None] = run_of_every_model
+    return runs
 
 
 def predictions(run, name):
@@ -151,7 +153,7 @@ def difficulty_leaves_out_the_rows_own_student(runs, name):
     flipped = replace(given, features=np.where(of_labels, flipped.features, given.features))
     model = runs.tracer(name).saved.model
     with torch.no_grad():
-        batches = zip(whole_histories(given, 10**6), whole_histories(flipped, 10**6), strict=True)
+        batches = zip(*(map(Windows.gather, whole_histories(rows, 10**6)) for rows in (given, flipped)), strict=True)
         ((moved, row),) = [((model(a) - model(b)).abs(), a.row) for a, b in batches]
     own = given.student[row] == 0
     assert np.array_equal(given.features[given.student == 0], flipped.features[given.student == 0])
@@ -217,7 +219,7 @@ def fits_on_all_students(patch):
 
 
 def uses_all_students_difficulty(patch):
-    patch.setattr(features, "_groups", lambda interactions, training: np.zeros(len(interactions), np.int64))
+    patch.setattr(features, "look_up_students", lambda part, groups: pl.zeros(len(part), pl.Int64, eager=True))
 
 
 def takes_unknown_columns_for_context(patch):

@@ -5,14 +5,19 @@ from collections.abc import Sequence
 import polars as pl
 
 
-def unmatched_ids(known_questions: Sequence[str], history: pl.DataFrame, candidates: pl.DataFrame | None) -> list[str]:
+def unmatched_ids(known_questions: Sequence[str], history: pl.LazyFrame, candidates: pl.DataFrame | None) -> list[str]:
     known = pl.Series(known_questions, dtype=pl.String)
-    lines = _count("Questions in the log that the model has not seen", history["question"], known)
+    lines = _count("Questions in the log that the model has not seen", _distinct(history, "question"), known)
     if candidates is not None:
         lines += _count("Candidates' questions that the model has not seen", candidates["question"], known)
         if "student" in candidates:
-            lines += _count("Candidates' students with no history", candidates["student"], history["student"])
+            students = _distinct(history, "student")
+            lines += _count("Candidates' students with no history", candidates["student"], students)
     return lines
+
+
+def _distinct(history: pl.LazyFrame, column: str) -> pl.Series:
+    return history.select(column).unique(maintain_order=True).collect(engine="streaming").to_series()
 
 
 def _count(subject: str, ids: pl.Series, known: pl.Series) -> list[str]:

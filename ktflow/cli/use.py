@@ -1,8 +1,9 @@
 """Commands that put a registered model to use: score, predict, mastery and serve."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -29,25 +30,38 @@ class Job:
     """A registered model, the log to put to it, and where the result goes. The quick checks come first."""
 
     def __init__(
-        self, workspace: Path, model: str, source: Path, given: LogOptions, out: Path, also_read: Sequence[Path] = ()
+        self,
+        workspace: Path,
+        model: str,
+        source: Path,
+        given: LogOptions,
+        out: Path,
+        scratch: str,
+        also_read: Sequence[Path] = (),
     ) -> None:
+        import polars as pl
+
         from ktflow.tasks.history import overridden, read_history, trained_layout
         from ktflow.tasks.output import check_output
 
         store = open_store(workspace)
-        self.version, self.out = open_catalog(store).find(model), out
+        self.version, self.out, self.scratch = open_catalog(store).find(model), out, Path(scratch)
         trained = trained_layout(self.version, store.root)
         self.options = overridden(trained, given)
         check_output(out, [source, *also_read, *([Path(self.options.questions)] if self.options.questions else [])])
-        self.history = read_history(source, trained, given)
+        self.parts = read_history(source, trained, given, self.scratch)
+        self.history = pl.concat(self.parts)
         self.tracer = load_version(store, self.version)
 
-    def write(self, result: "pl.DataFrame", candidates: "pl.DataFrame | None" = None) -> None:
-        from ktflow.cli.unmatched import unmatched_ids
-        from ktflow.tasks.output import write_frame
+    def write(self, results: "Iterable[pl.DataFrame]", candidates: "pl.DataFrame | None" = None) -> None:
+        import polars as pl
 
+        from ktflow.cli.unmatched import unmatched_ids
+        from ktflow.tasks.output import spool, write_frame
+
+        result = pl.concat(spool(results, self.scratch))
         write_frame(result, self.out)
-        typer.echo(f"Wrote {len(result):,} rows from {self.version} to {self.out}")
+        typer.echo(f"Wrote {result.select(pl.len()).collect().item():,} rows from {self.version} to {self.out}")
         for line in unmatched_ids(self.tracer.questions, self.history, candidates):
             typer.echo(line)
 
@@ -67,8 +81,9 @@ def score(
 ) -> None:
     """Predict every answer of a log from the answers before it."""
     given = log.log_options(format, map, questions, pass_mark, dates=dates, encoding=encoding)
-    job = Job(workspace, model, path, given, out)
-    job.write(job.tracer.score(job.history))
+    with TemporaryDirectory() as scratch:
+        job = Job(workspace, model, path, given, out, scratch)
+        job.write(job.tracer.score(part) for part in job.parts)
 
 
 @commands.command()
@@ -89,10 +104,11 @@ def predict(
     from ktflow.tasks.ingest.candidates import read_candidates, with_question_table
 
     given = log.log_options(format, map, questions, pass_mark, dates=dates, encoding=encoding)
-    job = Job(workspace, model, history, given, out, [candidates])
-    asked = read_candidates(candidates, job.options)
-    predicted = job.tracer.predict(job.history, with_question_table(asked, job.options, job.tracer.questions))
-    job.write(predicted.select(*(name for name in asked.columns if name != "p"), "p"), asked)
+    with TemporaryDirectory() as scratch:
+        job = Job(workspace, model, history, given, out, scratch, [candidates])
+        asked = read_candidates(candidates, job.options)
+        predicted = job.tracer.predict(job.history, with_question_table(asked, job.options, job.tracer.questions))
+        job.write([predicted.select(*(name for name in asked.columns if name != "p"), "p")], asked)
 
 
 @commands.command()
@@ -110,8 +126,9 @@ def mastery(
 ) -> None:
     """Write each student's mastery of each concept, and their attempts at it."""
     given = log.log_options(format, map, questions, pass_mark, dates=dates, encoding=encoding)
-    job = Job(workspace, model, history, given, out)
-    job.write(job.tracer.mastery(job.history))
+    with TemporaryDirectory() as scratch:
+        job = Job(workspace, model, history, given, out, scratch)
+        job.write(job.tracer.mastery(part) for part in job.parts)
 
 
 @commands.command()

@@ -10,7 +10,7 @@ from ktflow.errors import UserError
 from ktflow.registry.version import Version
 from ktflow.tasks.ingest.binding import called, columns_of
 from ktflow.tasks.ingest.options import LogOptions
-from ktflow.tasks.ingest.pipeline import read_log
+from ktflow.tasks.ingest.pipeline import spool_log
 from ktflow.tasks.ingest.plain_outcomes import has_plain_outcomes
 from ktflow.tasks.ingest.questions import UnrelatedTableError
 from ktflow.tasks.ingest.reading.chunk import Header
@@ -32,23 +32,26 @@ def overridden(trained: LogOptions, given: LogOptions) -> LogOptions:
     return replace(trained, **said)
 
 
-def read_history(source: Path, trained: LogOptions, given: LogOptions) -> pl.DataFrame:
-    """`trained` applies as far as it fits the log, and what the user has `given` overrides it."""
+def read_history(source: Path, trained: LogOptions, given: LogOptions, scratch: Path) -> list[pl.LazyFrame]:
+    """Parts of whole students, which wait in `scratch`.
+
+    `trained` applies as far as it fits the log, and what the user has `given` overrides it.
+    """
     if trained.pass_mark is not None and has_plain_outcomes(source, overridden(trained, given)):
         trained = replace(trained, pass_mark=None)
     try:
-        return _read(source, trained, given)
+        return _read(source, trained, given, scratch)
     except UnrelatedTableError:
         if given.questions:
             raise
-        return _read(source, replace(trained, questions=None), given)
+        return _read(source, replace(trained, questions=None), given, scratch)
 
 
-def _read(source: Path, trained: LogOptions, given: LogOptions) -> pl.DataFrame:
+def _read(source: Path, trained: LogOptions, given: LogOptions, scratch: Path) -> list[pl.LazyFrame]:
     options = overridden(_fitted(source, trained, overridden(trained, given)), given)
-    history = read_log(source, options)
+    history = spool_log(source, options, scratch)
     inherited_mark = options.pass_mark if given.pass_mark is None else None
-    if inherited_mark and not history["correct"].sum() and _holds_ones(source, options):
+    if inherited_mark and not _any_right(history) and _holds_ones(source, options, scratch):
         raise UserError(
             f"The model's log had a pass mark of {inherited_mark:g}, but {source} has no score above 1. "
             f"Add --pass-mark 1 if 1 means correct, or --pass-mark {inherited_mark:g} if they are scores."
@@ -80,9 +83,13 @@ def _header(source: Path, options: LogOptions, leave_out: Path | None = None) ->
     return next((chunk.header for chunk in chunks), None)
 
 
-def _holds_ones(source: Path, options: LogOptions) -> bool:
+def _any_right(history: list[pl.LazyFrame]) -> bool:
+    return any(part.select(pl.max("correct")).collect().item() for part in history)
+
+
+def _holds_ones(source: Path, options: LogOptions, scratch: Path) -> bool:
     """Whether the outcomes also read as 0 and 1, with some right."""
     try:
-        return bool(read_log(source, replace(options, pass_mark=None))["correct"].sum())
+        return _any_right(spool_log(source, replace(options, pass_mark=None), scratch))
     except UserError:
         return False

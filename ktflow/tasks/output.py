@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import polars as pl
 
@@ -51,15 +51,20 @@ def written_whole(out: Path) -> Iterator[Path]:
         raise UserError(f"Cannot write {out}: {error.strerror or error}. Free some space or write elsewhere.") from None
 
 
+def spool(parts: Iterable[pl.DataFrame], scratch: Path) -> list[pl.LazyFrame]:
+    """Lets the parts wait on disk, for as long as `scratch` is there."""
+    folder, waiting = Path(mkdtemp(dir=scratch)), []
+    for number, part in enumerate(parts):
+        part.write_parquet(folder / str(number), compression="lz4", statistics=False)
+        waiting.append(pl.scan_parquet(folder / str(number), glob=False))
+    return waiting
+
+
 @contextmanager
 def spooled(parts: Iterable[pl.DataFrame], folder: Path) -> Iterator[pl.LazyFrame]:
     """The parts as one frame that waits on disk, in a scratch folder within `folder`."""
     with TemporaryDirectory(dir=folder, prefix=".spool-") as scratch:
-        files: list[Path] = []
-        for part in parts:
-            files.append(Path(scratch) / f"{len(files)}.parquet")
-            part.write_parquet(files[-1], compression="lz4", statistics=False)
-        yield pl.scan_parquet(files, glob=False)
+        yield pl.concat(spool(parts, Path(scratch)))
 
 
 def joined(items: pl.Expr) -> pl.Expr:

@@ -3,10 +3,13 @@ import sys
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from ktflow.errors import UserError
 from ktflow.tasks.history import read_history
+from ktflow.tasks.ingest import spill
 from ktflow.tasks.ingest.options import LogOptions
+from ktflow.tasks.ingest.reading import chunk
 
 OWN_NAMES = {"student": "learner", "question": "task", "correct": "points", "time": "when"}
 
@@ -42,6 +45,13 @@ def test_the_trained_layout_and_a_generic_log_both_need_no_options(score, histor
     assert expected["correct"].to_list() == history["correct"].to_list()
     assert score(as_exported(history)).equals(expected)
     assert score(as_exported(history).rename({"learner": "who"}), "--map", "student=who").equals(expected)
+
+
+def test_a_log_scored_in_parts_gives_the_same_result(score, school_log, monkeypatch):
+    whole = score(school_log.head(600))
+    monkeypatch.setattr(chunk, "CHUNK_CHARACTERS", 10_000)
+    monkeypatch.setattr(spill, "RUN_CELLS", 1000)
+    assert_frame_equal(score(school_log.head(600)), whole, abs_tol=1e-6)
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +130,8 @@ def test_a_generic_log_keeps_its_concepts_whatever_the_question_table_lists(use,
 )
 def test_a_stored_pass_mark_is_for_scores_only(name, values, mark, tmp_path):
     pl.DataFrame({"student": "s", "question": ["a", "b"], name: values}).write_csv(log := tmp_path / "log.csv")
-    assert read_history(log, LogOptions(pass_mark=mark), LogOptions())["correct"].to_list() == [0, 1]
+    (history,) = read_history(log, LogOptions(pass_mark=mark), LogOptions(), tmp_path)
+    assert history.collect()["correct"].to_list() == [0, 1]
 
 
 def test_a_history_may_leave_out_optional_columns(score, history):

@@ -8,6 +8,9 @@ from typer.testing import CliRunner
 
 from ktflow.cli.app import app
 from ktflow.errors import UserError
+from ktflow.table import REQUIRED_COLUMNS
+from ktflow.tasks.ingest.options import LogOptions
+from ktflow.tasks.ingest.pipeline import ingest, read_log
 from ktflow.tasks.simulate import BLOCK_CELLS, is_simulated, simulate, write_simulated_log
 from ktflow.tasks.simulator.platform import Platform
 
@@ -141,3 +144,25 @@ def test_simulated_students_are_recognised_and_real_ones_are_not(simulation, tmp
     pl.DataFrame({"student": ["007", "simulated annealing club"]}).write_parquet(tmp_path / "simulated.parquet")
     assert is_simulated(tmp_path / "renamed.parquet")
     assert not is_simulated(tmp_path / "simulated.parquet")
+
+
+@pytest.mark.parametrize("name", ["ednet", "ednet.zip"])
+def test_ednets_layout_reads_back_as_the_same_simulated_answers(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("ktflow.tasks.simulate.BLOCK_CELLS", 200)
+    for out, layout in (("log.parquet", "generic"), (name, "ednet")):
+        options = ["--students", "25", "--mean-length", "20", "--format", layout, "--out", str(tmp_path / out)]
+        assert CliRunner().invoke(app, ["simulate", *options]).exit_code == 0
+    account = ingest(tmp_path / name, tmp_path / "table.parquet", LogOptions())
+    table, generic = pl.read_parquet(tmp_path / "table.parquet"), read_log(tmp_path / "log.parquet", LogOptions())
+
+    assert (account.format, account.files) == ("ednet", 25)
+    assert_frame_equal(table.select(*REQUIRED_COLUMNS), generic.select(*REQUIRED_COLUMNS))
+    assert (table["time"].dt.epoch("ms") + table["elapsed_time"] == generic["time"].dt.epoch("ms")).all()
+    assert is_simulated(tmp_path / "table.parquet")
+
+
+def test_ednets_layout_is_not_written_over_a_folder(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(UserError, match="exists already"):
+        write_simulated_log(tmp_path, 3, as_ednet=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]

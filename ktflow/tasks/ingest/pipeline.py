@@ -14,7 +14,7 @@ from ktflow.tasks.ingest.interactions import to_interactions
 from ktflow.tasks.ingest.log import Log
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.spill import Spill
-from ktflow.tasks.output import ROW_GROUP_ROWS, write_frame, written_whole
+from ktflow.tasks.output import ROW_GROUP_ROWS, spool, write_frame, written_whole
 
 
 def ingest(source: Path, out: Path, options: LogOptions) -> Account:
@@ -37,6 +37,11 @@ def read_log(source: Path, options: LogOptions) -> pl.DataFrame:
     log = Log(source, options)
     with TemporaryDirectory() as scratch:
         return pl.concat(_table_parts(log, Path(scratch))[1], rechunk=True)
+
+
+def spool_log(source: Path, options: LogOptions, scratch: Path) -> list[pl.LazyFrame]:
+    """The table of `read_log` in parts of whole students, which wait in `scratch`."""
+    return spool(_table_parts(Log(source, options), scratch)[1], scratch)
 
 
 def _table_parts(log: Log, scratch: Path) -> tuple[Roles, Iterator[pl.DataFrame]]:

@@ -8,6 +8,7 @@ import typer
 
 from ktflow.cli import log_options as log
 from ktflow.cli.options import Workspace
+from ktflow.errors import UserError
 from ktflow.workspace.layout import Layout
 
 commands = typer.Typer()
@@ -73,6 +74,18 @@ def stage(
     from ktflow.workspace.runner import run_stage
 
     raise typer.Exit(run_stage(Layout(workspace), name))
+
+
+@commands.command()
+def join(workspace: Workspace = Path()) -> None:
+    """Lend this host to the training of a shared workspace whose `hosts` is above 1, until stopped."""
+    from ktflow.tasks.distributed.join import join_jobs
+
+    layout = Layout(workspace)
+    if not layout.params.exists():
+        raise UserError(f"There is no workspace at {layout.root}. Check --workspace, and that this host mounts it.")
+    typer.echo(f"Waiting for training in {layout.root}. Stop with Ctrl-C.")
+    join_jobs(layout.all_checkpoints, typer.echo)
 
 
 @commands.command()

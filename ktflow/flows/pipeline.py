@@ -15,8 +15,8 @@ from prefect.logging.handlers import APILogWorker
 from prefect.states import Failed
 
 from ktflow.errors import UserError
+from ktflow.orphans import end_with_parent
 from ktflow.workspace.layout import Layout
-from ktflow.workspace.orphans import end_with_parent
 from ktflow.workspace.params_file import Changes
 from ktflow.workspace.run import Run, StageFailed, open_run, require_workspace
 from ktflow.workspace.summary import results_table, results_title

@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ktflow.errors import UserError
+from ktflow.orphans import end_with_parent
 from ktflow.quick_start import collect_less_often
-from ktflow.workspace.orphans import end_with_parent
 
 START_SECONDS = 300
 STOP_SECONDS = 20

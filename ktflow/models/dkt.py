@@ -52,10 +52,15 @@ class DKT(Model):
         self.output = ConceptEmbedding(corpus.concepts, width + 1)  # each concept's weights and bias
 
     def forward(self, batch: Batch) -> Tensor:
+        return self.logits(self.states(batch), batch)
+
+    def states(self, batch: Batch) -> Tensor:
         interactions = torch.lerp(self.wrong(batch.concepts), self.right(batch.concepts), batch.correct[..., None])
-        state = self.dropout(self.history(interactions, batch))
+        return self.history(interactions, batch)
+
+    def logits(self, states: Tensor, batch: Batch) -> Tensor:
         output = self.output(batch.concepts)
-        return (state * output[..., :-1]).sum(-1) + output[..., -1]
+        return (self.dropout(states) * output[..., :-1]).sum(-1) + output[..., -1]
 
 
 MODEL = DKT

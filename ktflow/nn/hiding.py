@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ktflow.nn.batch import Batch
 from ktflow.nn.corpus import Corpus, Feature
+from ktflow.nn.devices import send
 from ktflow.nn.sequences import UNKNOWN_CONCEPT, UNKNOWN_QUESTION
 
 CONCEPT_SHARE = 0.005  # of rows whose concepts become unknown
@@ -34,11 +35,13 @@ class Hiding:
         absent = torch.rand(shape[0], 1, len(self.columns) + 1) < COLUMN_SHARE
         absent |= absent[..., -1:].clone()
         absent[..., -1] = False  # the slot of the features that need no optional column
-        bare_query = (torch.rand(*shape, 1) < COLUMN_SHARE) & self.of_query
+        bare_query = torch.rand(*shape, 1) < COLUMN_SHARE
+        device = batch.features.device  # only the small masks go there
+        hidden = send(absent[..., self.feature_column], device) | send(bare_query, device) & send(self.of_query, device)
         return replace(
             batch,
-            features=batch.features.masked_fill(absent[..., self.feature_column] | bare_query, 0),
-            outcomes=batch.outcomes.masked_fill(absent[..., self.outcome_column], 0),
+            features=batch.features.masked_fill(hidden, 0),
+            outcomes=batch.outcomes.masked_fill(send(absent[..., self.outcome_column], device), 0),
         )
 
     def _column_of(self, features: list[Feature]) -> Tensor:

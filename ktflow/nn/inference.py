@@ -1,25 +1,27 @@
 """Runs a model over whole histories."""
 
+from collections import defaultdict
+
 import numpy as np
 import torch
 
-from ktflow.nn.batch import whole_histories
+from ktflow.nn.devices import CPU, built_ahead, send
 from ktflow.nn.model import Model
 from ktflow.nn.sequences import Array, Sequences
+from ktflow.nn.windows import Windows, whole_histories
 
 ROWS_A_BATCH = 4096
-CPU = torch.device("cpu")
 
 
 @torch.inference_mode()
-def read_sequences(model: Model, sequences: Sequences, device: torch.device = CPU) -> dict[str, Array]:
+def read_sequences(
+    model: Model, sequences: Sequences, device: torch.device = CPU, rows_a_batch: int = ROWS_A_BATCH
+) -> dict[str, Array]:
     """The model's readings, `logit` among them, for every row in order. The model must be in evaluation mode."""
-    readings = {"logit": np.empty(len(sequences), np.float32)}
-    for batch in whole_histories(sequences, ROWS_A_BATCH):
-        real = batch.mask.numpy()
-        rows = batch.row.numpy()[real]
+    rows = len(sequences)
+    readings = defaultdict(lambda: torch.empty(rows + 1, device=device), logit=torch.empty(rows + 1, device=device))
+    for batch in built_ahead(Windows.gather, whole_histories(sequences, rows_a_batch), device):
+        places = send(torch.from_numpy(np.where(batch.mask, batch.row, rows).ravel()), device)  # padding goes last
         for name, values in model.readings(batch.to(device)).items():
-            if name not in readings:
-                readings[name] = np.empty(len(sequences), np.float32)
-            readings[name][rows] = values.float().cpu().numpy()[real]
-    return readings
+            readings[name].index_copy_(0, places, values.float().flatten())
+    return {name: values[:rows].cpu().numpy() for name, values in readings.items()}

@@ -40,6 +40,9 @@ class Model(nn.Module):
         """What the `train` phase minimises."""
         return answer_loss(self(batch), batch)
 
+    def training_phase(self) -> Phase:
+        return Phase("train", self.config.train, self.loss)
+
     def pretraining(self) -> Phase | None:
         """The phase whose best weights start `train`."""
         return None

@@ -47,11 +47,6 @@ def build_graph(features: Path, out: Path, params: GraphParams) -> None:
     log.info("Graph: %(questions)d questions, %(concepts)d concepts, %(edges)d edges", statistics)
 
 
-def load_edges(graph: Path) -> Array:
-    """[2, E] question and concept indices."""
-    return load_file(graph / "graph.safetensors")["edges"]
-
-
 def load_graph(graph: Path) -> "HeteroData":
     """The stage's output as a PyG object. It is stored as safetensors, so that nothing is unpickled."""
     from ktflow.nn.graph import question_concept_graph  # PyG takes seconds to import

@@ -58,37 +58,37 @@ def add_version(store: Store, run: FinishedRun, name: str, fingerprint: str) -> 
         shutil.copyfile(model.metrics, files / "metrics.json")
         shutil.copytree(model.plots, files / "plots")
         card = model_card(tags, metrics, tracer.columns)
-        return publish(client, store, Submission(tags, _params(run.params_file, name), _series(model), files, card))
+        return publish(client, store, Submission(tags, _params(run.params_file, name), series(model), files, card))
 
 
 def _params(params_file: Path, name: str) -> dict[str, str]:
     """Those that bear on this model, under their dotted names."""
     unrelated = {"models", "registry", *model_names()} - {name}
     sections = {key: value for key, value in YAML(typ="safe").load(params_file).items() if key not in unrelated}
-    return dict(_flatten(sections))
+    return dict(flatten(sections))
 
 
-def _flatten(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def flatten(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in section.items():
         # A mapping whose keys are a user's column names stays whole: MLflow restricts the characters of a name.
         if isinstance(value, dict) and value and all(str(inner).isidentifier() for inner in value):
-            yield from _flatten(value, f"{prefix}{key}.")
+            yield from flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", _as_text(value)
 
 
-def _series(model: TrainedModel) -> dict[str, list[tuple[int, float]]]:
+def series(model: TrainedModel) -> dict[str, list[tuple[int, float]]]:
     points = [
         (f"{side}_{key}", 0, value) for side, values in model.read_metrics().items() for key, value in values.items()
     ]
     for epoch in pl.read_csv(model.folder / "curve.csv", infer_schema=False).iter_rows(named=True):
         phase, step = epoch.pop("phase"), int(epoch.pop("epoch"))
         points += [(f"{phase}/{key}", step, float(value)) for key, value in epoch.items() if value]
-    series = defaultdict(list)
+    by_name = defaultdict(list)
     for name, step, value in points:
         if isinstance(value, int | float) and math.isfinite(value):
-            series[name].append((step, float(value)))
-    return series
+            by_name[name].append((step, float(value)))
+    return by_name
 
 
 def _as_text(value: object) -> str:

@@ -51,6 +51,11 @@ class GraphParams:
 class Runtime:
     seed: int = 42
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    mixed_precision: bool = True  # on a GPU that has bfloat16
+    processes: int = 1  # that train together on each host
+    hosts: int = 1
 
     def __post_init__(self) -> None:
+        require_range(self, "processes", low=1, high=64)
+        require_range(self, "hosts", low=1, high=1024)
         require_range(self, "seed", low=0, high=2**32 - 1)

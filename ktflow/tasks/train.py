@@ -1,11 +1,9 @@
 """The `pretrain` and `train` stages."""
 
-import csv
-import json
 import logging
 import shutil
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,32 +14,19 @@ from tqdm import tqdm
 from ktflow.features.featurizer import Featurizer
 from ktflow.models import model_class
 from ktflow.nn.calibration import fit_calibration
-from ktflow.nn.checkpoint import Epoch
-from ktflow.nn.corpus import Corpus, Screening
+from ktflow.nn.curve import CURVE, Epoch, append_curve, start_curve
+from ktflow.nn.devices import choose_device, has_bfloat16
 from ktflow.nn.model import Model, Phase
-from ktflow.nn.trainer import Trainer, choose_device
-from ktflow.tasks.graph import load_edges
+from ktflow.nn.parts import Parts
+from ktflow.nn.prepared import Prepared
+from ktflow.nn.trainer import Trainer
+from ktflow.tasks.distributed.lead import fit_as_team
 from ktflow.tasks.settings import Runtime
 from ktflow.tracer.saved import WEIGHTS, SavedModel, save_weights
-
-CURVE = "curve.csv"
 
 Watcher = Callable[[Epoch], object] | None  # told of each finished epoch; it may raise to stop training
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """The output folders of the stages before training."""
-
-    features: Path
-    screen: Path
-    graph: Path
-
-    def corpus(self) -> Corpus:
-        screening = Screening(**json.loads((self.screen / "screening.json").read_text()))
-        return replace(Corpus.load(self.features), edges=load_edges(self.graph), screening=screening)
 
 
 def pretrain(
@@ -50,10 +35,9 @@ def pretrain(
     """Writes the learning curve and, if the model pretrains, its weights."""
     model, trainer = _start(name, config, prepared, runtime)
     phase = model.pretraining()
-    curve = _fit(name, model, phase, trainer, scratch, on_epoch) if phase else []
-    out.mkdir(parents=True)
-    (out / CURVE).write_text(",".join(field.name for field in fields(Epoch)) + "\n")
-    _append_curve(out / CURVE, curve)
+    curve = _fit(name, model, phase, trainer, runtime, scratch, on_epoch) if phase else []
+    start_curve(out)
+    append_curve(out, curve)
     if curve:
         save_weights(model, out)
 
@@ -72,25 +56,27 @@ def train(
     model, trainer = _start(name, config, prepared, runtime)
     if (pretrained / WEIGHTS).exists():
         model.load_state_dict(load_file(pretrained / WEIGHTS))
-    curve = _fit(name, model, Phase("train", config.train, model.loss), trainer, scratch, on_epoch)
-    calibration = fit_calibration(*trainer.validation_logits(model))
+    curve = _fit(name, model, model.training_phase(), trainer, runtime, scratch, on_epoch)
+    calibration = fit_calibration(*trainer.validation_logits(model, config.train))
 
     out.mkdir(parents=True)
     SavedModel(name, model, trainer.corpus, calibration).save(out)
     Featurizer.load(prepared.features).save(out)
     shutil.copyfile(pretrained / CURVE, out / CURVE)
-    _append_curve(out / CURVE, curve)
+    append_curve(out, curve)
 
 
 def _start(name: str, config: Any, prepared: Prepared, runtime: Runtime) -> tuple[Model, Trainer]:
     corpus = prepared.corpus()
     torch.manual_seed(runtime.seed)
-    return model_class(name)(config, corpus), Trainer(
-        corpus, prepared.features, choose_device(runtime.device), runtime.seed
-    )
+    device = choose_device(runtime.device)
+    bfloat16 = runtime.mixed_precision and has_bfloat16(device)
+    return model_class(name)(config, corpus), Trainer(corpus, Parts(prepared.features, device), runtime.seed, bfloat16)
 
 
-def _fit(name: str, model: Model, phase: Phase, trainer: Trainer, scratch: Path, on_epoch: Watcher) -> list[Epoch]:
+def _fit(
+    name: str, model: Model, phase: Phase, trainer: Trainer, runtime: Runtime, scratch: Path, on_epoch: Watcher
+) -> list[Epoch]:
     label = f"{name} {phase.name}"
     # The bar shows on a terminal only; a log gets the line for each epoch.
     with tqdm(desc=label, total=trainer.corpus.interactions, unit=" answers", leave=False, disable=None) as bar:
@@ -104,10 +90,7 @@ def _fit(name: str, model: Model, phase: Phase, trainer: Trainer, scratch: Path,
                 on_epoch(epoch)
 
         watched = replace(trainer, on_rows=bar.update, on_epoch=report)
-        return watched.fit(model, phase, scratch / f"{phase.name}.safetensors")
-
-
-def _append_curve(path: Path, curve: list[Epoch]) -> None:
-    with path.open("a", newline="") as file:
-        rows = (["" if value != value else value for value in astuple(epoch)] for epoch in curve)  # NaN is blank
-        csv.writer(file, lineterminator="\n").writerows(rows)
+        checkpoint = scratch / f"{phase.name}.safetensors"
+        if runtime.processes * runtime.hosts > 1 and phase.schedule.epochs:
+            fit_as_team(name, model, phase, watched, checkpoint, runtime)
+        return watched.fit(model, phase, checkpoint)

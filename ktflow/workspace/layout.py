@@ -22,6 +22,7 @@ class Layout:
         self.features = work / "features"
         self.screen = work / "screen"
         self.graph = work / "graph"
+        self.all_checkpoints = work / ".checkpoints"
         self.drafts = work / ".drafts"  # outputs of the running stage
 
         self.reports = root / "reports"
@@ -35,7 +36,7 @@ class Layout:
         return self.work / "models" / model
 
     def checkpoints(self, model: str) -> Path:
-        return self.work / ".checkpoints" / model
+        return self.all_checkpoints / model
 
     def predictions(self, model: str) -> Path:
         return self.reports / "predictions" / f"{model}.parquet"

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from ktflow.errors import UserError
 from ktflow.models import model_class, model_names
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.sources import log_files
+from ktflow.tasks.settings import Runtime
 from ktflow.workspace.disk import replace_bytes
 from ktflow.workspace.hashes import code_hash, log_hash, value_hash
 from ktflow.workspace.layout import Layout
@@ -36,6 +37,10 @@ def read_plan(layout: Layout) -> Plan | None:
         return Plan(**json.loads(layout.plan.read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):  # none yet, or one from another release
         return None
+
+
+def plan_runtime(params: dict[str, Any]) -> Runtime:
+    return Runtime(**{field.name: params[field.name] for field in fields(Runtime)})
 
 
 def in_experiment() -> bool:
@@ -95,7 +100,7 @@ def _log_fingerprint(layout: Layout, params: dict[str, Any]) -> str:
 
 def _fingerprints(params: dict[str, Any], configs: dict[str, Any], code: dict[str, str], log: str) -> dict[str, Any]:
     def training(phase: str) -> dict[str, str]:
-        runtime = params["seed"], params["device"]
+        runtime = asdict(plan_runtime(params))
         return {name: value_hash(configs[name]["network"], configs[name][phase], runtime, code[name]) for name in code}
 
     return {

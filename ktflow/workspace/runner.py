@@ -12,9 +12,9 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from ktflow.errors import UserError
+from ktflow.orphans import end_with_parent
 from ktflow.workspace.disk import explain_full_disk, remove
 from ktflow.workspace.layout import Layout
-from ktflow.workspace.orphans import end_with_parent
 from ktflow.workspace.stages import MODEL_STAGES, SHARED_STAGES, Job
 
 # Exit codes, which tell the flow whether to undo the run or to try again.

@@ -10,12 +10,13 @@ from typing import Any
 
 from ktflow.errors import UserError
 from ktflow.models import model_class, model_names
+from ktflow.nn.curve import CURVE, start_curve
 from ktflow.tasks import settings
 from ktflow.workspace.disk import remove
 from ktflow.workspace.guard import AcceptedLog, read_accepted, refuse_shrunken
 from ktflow.workspace.hashes import value_hash
 from ktflow.workspace.layout import Layout
-from ktflow.workspace.plan import Plan, home, in_experiment, locate_log, make_plan, read_plan
+from ktflow.workspace.plan import Plan, home, in_experiment, locate_log, make_plan, plan_runtime, read_plan
 
 
 @dataclass
@@ -105,9 +106,13 @@ def graph(job: Job) -> None:
 
 
 def pretrain(job: Job) -> None:
-    from ktflow.tasks.train import pretrain
+    out = job.layout.pretrained(job.model)
+    if job.plan.configs[job.model]["pretrain"]:
+        from ktflow.tasks.train import pretrain
 
-    _fit(job, pretrain, [], job.layout.pretrained(job.model))
+        _fit(job, pretrain, [], out)
+    else:
+        start_curve(job.draft(out))
 
 
 def train(job: Job) -> None:
@@ -118,7 +123,7 @@ def train(job: Job) -> None:
 
 def _fit(job: Job, phase: Callable[..., Any], earlier: list[Path], out: Path) -> None:
     from ktflow.nn.config import build_config
-    from ktflow.tasks.train import Prepared
+    from ktflow.nn.prepared import Prepared
     from ktflow.workspace.lockfile import output_hashes
 
     layout, plan, name = job.layout, job.plan, job.model
@@ -130,7 +135,7 @@ def _fit(job: Job, phase: Callable[..., Any], earlier: list[Path], out: Path) ->
     for stale in set(scratch.parent.iterdir()) - {scratch}:
         remove(stale)
     config = build_config(model_class(name).Config, plan.configs[name])
-    runtime = settings.Runtime(plan.params["seed"], plan.params["device"])
+    runtime = plan_runtime(plan.params)
     phase(name, config, Prepared(*prepared), *earlier, job.draft(out), runtime, scratch)
 
 
@@ -141,7 +146,7 @@ def evaluate(job: Job) -> None:
     remove(layout.checkpoints(name))  # only now is the model safe in DVC's cache
     predictions, metrics, plots = (job.draft(out(name)) for out in (layout.predictions, layout.metrics, layout.plots))
     evaluate(layout.model(name), layout.table, layout.split, predictions, metrics, plots)
-    shutil.copyfile(layout.model(name) / "curve.csv", plots / "curve.csv")
+    shutil.copyfile(layout.model(name) / CURVE, plots / CURVE)
 
 
 def report(job: Job) -> None:

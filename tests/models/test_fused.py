@@ -7,7 +7,7 @@ import torch
 from ktflow.errors import UserError
 from ktflow.models.fused.questions import QuestionEmbedding
 from ktflow.nn.corpus import Corpus
-from ktflow.nn.monotony import monotony_penalty
+from ktflow.nn.monotony import draw_contrasts, monotony_penalty
 from ktflow.nn.sequences import CONTRASTS, Sequences
 
 
@@ -45,6 +45,6 @@ def test_the_monotony_penalty_falls_on_a_model_that_expects_less_after_a_right_a
     penalties = []
     for weight in (1.0, -1.0):
         model.linear.data[prepared.corpus().feature_index("last_answer")] = weight
-        penalties.append(monotony_penalty(model, contrasts, np.random.default_rng(0), torch.device("cpu")))
+        penalties.append(monotony_penalty(model, draw_contrasts(contrasts, np.random.default_rng(0))))
     assert penalties[0] == 0
     assert penalties[1] > 1

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from ktflow.nn.batch import shuffled_windows, whole_histories
 from ktflow.nn.config import Schedule
+from ktflow.nn.windows import shuffled_windows, whole_histories
 
 
 @pytest.mark.parametrize("window", [2, 16, 1000])
 def test_an_epoch_has_every_row_once_and_no_window_spans_two_students(training_rows, window):
-    batches = list(shuffled_windows(training_rows, 256, window, np.random.default_rng(window)))
+    batches = [plan.gather() for plan in shuffled_windows(training_rows, 256, window, np.random.default_rng(window))]
     assert sorted(np.concatenate([batch.row[batch.mask] for batch in batches])) == list(range(len(training_rows)))
     for batch in batches:
         students = training_rows.student[batch.row.numpy()]
@@ -17,7 +17,7 @@ def test_an_epoch_has_every_row_once_and_no_window_spans_two_students(training_r
 
 
 def test_histories_of_similar_length_go_together(training_rows):
-    assert sum(batch.mask.numel() for batch in whole_histories(training_rows, 256)) < 1.15 * len(training_rows)
+    assert sum(plan.gather().mask.numel() for plan in whole_histories(training_rows, 256)) < 1.15 * len(training_rows)
 
 
 @pytest.mark.parametrize(

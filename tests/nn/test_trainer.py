@@ -6,7 +6,6 @@ import torch
 from ktflow.errors import UserError
 from ktflow.nn.model import Phase
 from ktflow.nn.scores import auc
-from ktflow.nn.trainer import choose_device
 
 
 def fit(trainer, model, checkpoint, loss=None):
@@ -32,7 +31,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(build, trainer, tmp_path,
 def test_training_stops_when_validation_no_longer_improves_and_keeps_the_best(build, trainer, tmp_path):
     model = build("dkt", train={"epochs": 60, "patience": 2, "learning_rate": 0.1})
     scores = [epoch.valid_auc for epoch in fit(trainer, model, tmp_path / "checkpoint")]
-    logits, correct = trainer.validation_logits(model)
+    logits, correct = trainer.validation_logits(model, model.config.train)
     assert len(scores) < 60
     assert auc(correct, logits) == max(scores) == scores[-3]
 
@@ -42,10 +41,3 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_saves_nothing(build, traine
     with pytest.raises(UserError, match=r"not finite \(nan\) in epoch 1.*train.learning_rate"):
         fit(trainer, model, tmp_path / "checkpoint", lambda batch: model.loss(batch) * torch.nan)
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
-def test_a_missing_gpu_is_refused_only_when_asked_for():
-    assert choose_device("auto").type == "cpu"
-    with pytest.raises(UserError, match="finds no GPU"):
-        choose_device("cuda")

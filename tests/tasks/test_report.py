@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from ktflow.models import model_class
 from ktflow.nn.config import build_config
+from ktflow.nn.prepared import Prepared
 from ktflow.tasks.evaluate import evaluate
 from ktflow.tasks.features import build_features
 from ktflow.tasks.graph import build_graph
@@ -28,7 +29,7 @@ from ktflow.tasks.settings import FeatureParams, GraphParams, Runtime, ScreenPar
 from ktflow.tasks.simulate import simulate
 from ktflow.tasks.simulator.platform import Platform
 from ktflow.tasks.split import split_students
-from ktflow.tasks.train import Prepared, pretrain, train
+from ktflow.tasks.train import pretrain, train
 from ktflow.tracer.tracer import Tracer
 
 AWKWARD_CONCEPTS = ["<script>window.ran=1</script>", "=1+1", '<a href="x">a &amp; b</a>', "%{x} {{7*7}} $x$ é"]

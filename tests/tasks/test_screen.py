@@ -2,10 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from ktflow.nn.prepared import Prepared
 from ktflow.tasks.screen import screen_features
 from ktflow.tasks.settings import ScreenParams
 from ktflow.tasks.simulate import simulate
-from ktflow.tasks.train import Prepared
 
 NOISE = {"scroll_depth", "device", "request_id", "ticket", "session", "row_number"}
 

@@ -8,6 +8,7 @@ from ktflow.models.deckt.config import DECKTConfig
 from ktflow.models.deckt.losses import adversarial_push, info_nce
 from ktflow.nn.batch import Batch
 from ktflow.nn.corpus import Corpus
+from ktflow.nn.devices import send
 from ktflow.nn.layers.concepts import mean_of_concepts
 from ktflow.nn.layers.dropout import QuickDropout
 from ktflow.nn.layers.graph_encoder import GraphEncoder
@@ -22,11 +23,14 @@ CONTRASTED_NODES = 256  # of each kind, drawn from the batch
 class Encoded:
     """The primary encoder's embeddings of a batch's distinct nodes, and each row's place among them."""
 
-    nodes: Tensor  # [N] questions first
+    nodes: Tensor  # [N] questions first; on the CPU, as are the places below
     vectors: Tensor  # [N, D]
     questions: int  # how many of the nodes are questions
     question: Tensor  # [B, T]
     concepts: Tensor  # [B, T, K] counted from the first concept, which is NO_CONCEPT
+
+    def at(self, places: Tensor) -> Tensor:
+        return self.vectors.index_select(0, send(places, self.vectors.device))
 
 
 class DECKT(Model):
@@ -67,16 +71,17 @@ class DECKT(Model):
         return self.encoder(torch.arange(self.questions))
 
     def _encode(self, batch: Batch) -> Encoded:
-        questions, question = batch.question.unique(return_inverse=True)
-        padded = nn.functional.pad(batch.concepts, (0, 1), value=NO_CONCEPT)
+        questions, question = batch.host.question.unique(return_inverse=True)
+        padded = nn.functional.pad(batch.host.concepts, (0, 1), value=NO_CONCEPT)
         concepts, concept = padded.unique(return_inverse=True)
         nodes = torch.cat([questions, concepts + self.questions])
         return Encoded(nodes, self.encoder(nodes), len(questions), question, concept[..., :-1])
 
     def _predict(self, batch: Batch, encoded: Encoded) -> Tensor:
         """Equations 9 to 11. An unseen question has no node, so its concepts stand in."""
-        through_concepts = mean_of_concepts(encoded.vectors[encoded.questions :], encoded.concepts) + self.unseen
-        known = nn.functional.embedding(encoded.question, encoded.vectors)
+        vectors, device = encoded.vectors, encoded.vectors.device
+        through_concepts = mean_of_concepts(vectors[encoded.questions :], send(encoded.concepts, device)) + self.unseen
+        known = nn.functional.embedding(send(encoded.question, device), vectors)
         question = self.dropout(torch.where(batch.question[..., None] == UNKNOWN_QUESTION, through_concepts, known))
         state = self.history(question + batch.correct[..., None] * self.response, batch)
         return self.output(torch.cat([state, question], dim=-1)).squeeze(-1)
@@ -97,19 +102,18 @@ class DECKT(Model):
 
     def _structure_loss(self, batch: Batch, encoded: Encoded) -> Tensor:
         """Equation 14, estimated from the batch's edges. Each counts by its question's rarity, so all weigh alike."""
-        tagged = (batch.concepts > UNKNOWN_CONCEPT) & batch.mask[..., None]
+        tagged = (batch.host.concepts > UNKNOWN_CONCEPT) & batch.host.mask[..., None]
         row, place, _ = tagged.nonzero(as_tuple=True)
-        questions = encoded.vectors.index_select(0, encoded.question[row, place])
-        concepts = encoded.vectors.index_select(0, encoded.concepts[tagged] + encoded.questions)
-        return ((questions - concepts).square().mean(1) * self.rarity[batch.question[row, place]]).sum() / max(
-            len(row), 1
-        )
+        questions = encoded.at(encoded.question[row, place])
+        concepts = encoded.at(encoded.concepts[tagged] + encoded.questions)
+        rarity = self.rarity[send(batch.host.question[row, place], self.rarity.device)]
+        return ((questions - concepts).square().mean(1) * rarity).sum() / max(len(row), 1)
 
     def _two_views(self, encoded: Encoded) -> list[tuple[Tensor, Tensor]]:
         """Both encoders' embeddings of a sample of the questions, and of the concepts (equations 8 and 13)."""
-        places = torch.arange(len(encoded.nodes), device=encoded.nodes.device)
+        places = torch.arange(len(encoded.nodes))
         kinds = places[: encoded.questions], places[encoded.questions + 1 :]
         samples = [kind[torch.randperm(len(kind))[:CONTRASTED_NODES]] for kind in kinds]
         chosen, sizes = torch.cat(samples), [len(sample) for sample in samples]
-        primary, stable = encoded.vectors.index_select(0, chosen), self.momentum_encoder(encoded.nodes[chosen])
+        primary, stable = encoded.at(chosen), self.momentum_encoder(encoded.nodes[chosen])
         return list(zip(primary.split(sizes), stable.split(sizes), strict=True))

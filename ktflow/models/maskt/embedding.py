@@ -10,20 +10,23 @@ from ktflow.nn.layers.screened import ScreenedFeatures
 class InteractionEmbedding(nn.Module):
     """A question with its difficulty (equation 3), the screened features, and the behaviour on an answer (6)."""
 
+    outcome_columns: Tensor
+
     def __init__(self, corpus: Corpus, width: int, screening: bool) -> None:
         super().__init__()
         self.difficulty_column = corpus.feature_index("difficulty")
-        self.outcome_columns = [
+        outcome_columns = [
             column
             for column, outcome in enumerate(corpus.outcomes)
             if not screening or outcome.group in corpus.screening.groups
         ]
+        self.register_buffer("outcome_columns", torch.tensor(outcome_columns, dtype=torch.long), persistent=False)
         self.concepts = ConceptEmbedding(corpus.concepts, width)
         self.difficulty = nn.Linear(1, width)
         self.screened = ScreenedFeatures(corpus, screening)
         self.features = nn.Sequential(nn.Linear(self.screened.width, width), nn.GELU(), nn.Linear(width, width))
         self.answer = nn.Parameter(0.5 * torch.randn(width))
-        self.if_right, self.if_wrong = (nn.Linear(len(self.outcome_columns) + 1, width, bias=False) for _ in range(2))
+        self.if_right, self.if_wrong = (nn.Linear(len(outcome_columns) + 1, width, bias=False) for _ in range(2))
 
     def questions(self, batch: Batch) -> Tensor:
         """[B, T, D] from each row's question alone. Other features sum up earlier answers, which noise may hide."""
@@ -36,4 +39,4 @@ class InteractionEmbedding(nn.Module):
     def behaviour(self, batch: Batch) -> Tensor:
         """[B, depth, D] from each row's own outcomes, so for use as history only."""
         outcomes = nn.functional.pad(batch.outcomes[:, : batch.depth, self.outcome_columns], (0, 1), value=1)
-        return torch.lerp(self.if_wrong(outcomes), self.if_right(outcomes), batch.correct[:, : batch.depth, None])
+        return torch.where(batch.correct[:, : batch.depth, None] > 0, self.if_right(outcomes), self.if_wrong(outcomes))

@@ -43,7 +43,9 @@ class MASKT(Model):
         """Equations 26, 30 and 31."""
         logits, weighted_answer = self._predict(batch)
         squares = masked_mean((logits.sigmoid() - weighted_answer).square(), batch.mask & (batch.visible > 0))
-        return torch.lerp(answer_loss(logits, batch), (squares + 1e-8).sqrt(), self.config.train.relevance_weight)
+        return torch.lerp(
+            answer_loss(logits, batch), (squares.float() + 1e-8).sqrt(), self.config.train.relevance_weight
+        )
 
     def readings(self, batch: Batch) -> dict[str, Tensor]:
         """`balance` is equation 32; its mean is equation 33."""
@@ -56,8 +58,8 @@ class MASKT(Model):
 
     def restore(self, batch: Batch, noise: Corruption) -> Tensor:
         """[B, T] the logit of each true answer, from the whole corrupted sequence and the true answers before it."""
-        questions, rows = self.embed.questions(batch), torch.arange(len(batch.mask))[:, None]
-        shown = rows, noise.question_from
+        questions = self.embed.questions(batch)
+        shown = torch.arange(len(questions), device=questions.device)[:, None], noise.question_from
         noisy_questions = questions[shown] * ~noise.question_hidden[..., None]
         noisy_answers = (2 * batch.correct.gather(1, noise.answer_from) - 1) * ~noise.answer_hidden
         twin = earlier_twin(batch.question[shown], batch.concepts[shown])

@@ -47,7 +47,7 @@ def join_heads(values: Tensor) -> Tensor:
 def _attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor, window: int, slopes: Tensor | None) -> Tensor:
     sees = visible[:, None, :, None]
     # Not every kernel copes with a query that sees nothing, so it is shown the first row and its result is dropped.
-    steps_back = (sees.clamp(min=1) - 1 - torch.arange(key.shape[2], device=key.device)).to(query.dtype)
+    steps_back = (sees.clamp(min=1) - 1 - torch.arange(key.shape[2], device=key.device)).float()
     bias = torch.zeros_like(steps_back).masked_fill_((steps_back < 0) | (steps_back >= window), -torch.inf)
     if slopes is not None:
         bias = torch.addcmul(bias, steps_back, slopes[:, None, None], value=-1)

@@ -5,6 +5,7 @@ from torch_geometric.nn import GATConv
 from torch_geometric.utils import k_hop_subgraph
 
 from ktflow.nn.corpus import Corpus
+from ktflow.nn.devices import send
 from ktflow.nn.sequences import Array
 
 
@@ -15,8 +16,6 @@ class GraphEncoder(nn.Module):
     so a step costs about the same on a large graph as on a small one.
     """
 
-    edges: Tensor  # [2, E] source, target
-
     def __init__(self, corpus: Corpus, width: int, heads: int, layers: int, neighbours: int) -> None:
         super().__init__()
         self.nodes = nn.Embedding(corpus.questions + corpus.concepts, width)
@@ -25,15 +24,17 @@ class GraphEncoder(nn.Module):
         self.layers = nn.ModuleList(GATConv(width, width // heads, heads, add_self_loops=False) for _ in range(layers))
         self.joins = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(layers))
-        self.register_buffer("edges", torch.from_numpy(_message_edges(corpus, neighbours)), persistent=False)
+        self.edges = torch.from_numpy(_message_edges(corpus, neighbours))  # [2, E] source, target; stays on the CPU
 
     def forward(self, wanted: Tensor) -> Tensor:
-        """[N] distinct nodes -> [N, width]"""
+        """[N] distinct nodes, on the CPU -> [N, width]"""
+        device = self.nodes.weight.device
         if not self.layers:
-            return self.nodes(wanted)
+            return self.nodes(send(wanted, device))
         nodes, edges, places, _ = k_hop_subgraph(
             wanted, len(self.layers), self.edges, relabel_nodes=True, num_nodes=self.nodes.num_embeddings, directed=True
         )
+        nodes, edges, places = (send(indices, device) for indices in (nodes, edges, places))
         vectors = self.nodes(nodes)
         for layer, join, norm in zip(self.layers, self.joins, self.norms, strict=True):
             vectors = norm(join(layer(vectors, edges)) + vectors)

@@ -24,5 +24,7 @@ class HistoryLSTM(nn.Module):
 
     def forward(self, interactions: Tensor, batch: Batch) -> Tensor:
         """[B, at least batch.depth, inputs] -> [B, T, width]"""
-        states, _ = self.lstm(interactions[:, : batch.depth])
+        # Under mixed precision cuDNN may run an LSTM in float16, where small gradients vanish.
+        with torch.autocast("cuda" if interactions.is_cuda else "cpu", enabled=False):
+            states, _ = self.lstm(interactions[:, : batch.depth].float())
         return state_before(states, batch.visible)

@@ -6,15 +6,15 @@ import torch
 
 from ktflow.models.maskt.history import HistoryAttention
 from ktflow.models.maskt.noise import corrupt
-from ktflow.nn.batch import whole_histories
 from ktflow.nn.layers.attention import attend_to_history
-from ktflow.nn.sequences import Sequences, part_files
+from ktflow.nn.sequences import Sequences
+from ktflow.nn.windows import whole_histories
 
 
 def test_restoration_beats_copying_its_input_on_new_students(build, trainer, tmp_path):
     model = build("maskt", pretrain={"epochs": 6, "reordering": 0.3})
     trainer.fit(model, model.pretraining(), tmp_path / "checkpoint")
-    (batch,) = whole_histories(Sequences.load(part_files(trainer.features, "valid")[0]), 10**6)
+    batch = whole_histories(Sequences.load(trainer.parts.files("valid")[0]), 10**6)[0].gather()
     noise = corrupt(batch, replace(model.config.pretrain, masks="static"))
     commonest = batch.correct[batch.mask].mean().round()
     copied = torch.where(noise.answer_hidden, commonest, batch.correct.gather(1, noise.answer_from))
@@ -71,7 +71,7 @@ def test_balance_is_reported_for_maskt_alone_and_grows_with_its_threshold(run_of
     ],
 )
 def test_each_switch_changes_a_loss(build, training_rows, section, change):
-    batch = next(whole_histories(training_rows, 400))
+    batch = whole_histories(training_rows, 400)[0].gather()
 
     def loss(model):
         return (model.pretraining().loss if section == "pretrain" else model.loss)(batch).item()

@@ -1,0 +1,47 @@
+"""Starts this host's processes for a job."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from ktflow.orphans import end_with_parent
+from ktflow.tasks.distributed.job import TeamJob
+
+POLL_SECONDS = 0.2
+
+
+@contextmanager
+def torchrun(folder: Path, output: IO[bytes] | None = None) -> Iterator[subprocess.Popen[bytes]]:
+    """Whatever is still running at the end of the block is stopped."""
+    runtime = TeamJob.load(folder).runtime
+    threads = max(len(os.sched_getaffinity(0)) // runtime.processes, 1)
+    loopback = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"} if runtime.hosts == 1 else {}
+    # Left alone, torchrun would open a store on every network interface.
+    environment = {"OMP_NUM_THREADS": str(threads), "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1", **loopback, **os.environ}
+    options = {
+        "nnodes": runtime.hosts,
+        "nproc-per-node": runtime.processes,
+        "rdzv-backend": "c10d",
+        "rdzv-conf": "store_type=file",
+        "rdzv-endpoint": "rendezvous",
+        "local-addr": "127.0.0.1",  # never contacted: the processes meet through a file too
+    }
+    arguments = [*(f"--{name}={value}" for name, value in options.items()), "-m", "ktflow.tasks.distributed.worker"]
+    command = [sys.executable, "-P", "-m", __name__, str(os.getpid()), *arguments]
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+if __name__ == "__main__":
+    end_with_parent(int(sys.argv[1]), signal.SIGTERM)
+    from torch.distributed.run import main
+
+    main(sys.argv[2:])

@@ -19,8 +19,8 @@ class Cache:
     root: Path
 
     @classmethod
-    def of(cls, workspace: Path) -> "Cache":
-        return cls(Layout(workspace).work / ".experiments")  # git and DVC both pass over this folder
+    def of(cls, workspace: Path, relative: bool = False) -> "Cache":
+        return cls(Layout(workspace, relative).work / ".experiments")  # git and DVC both pass over this folder
 
     def folder(self, step: str, key: str) -> Path:
         """It exists only once it is complete."""

@@ -1,12 +1,13 @@
 """`kt experiment`, from the file to the results. Every mistake in the file is refused before any work starts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import chdir
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ktflow.errors import UserError
 from ktflow.experiments.cache import Cache
-from ktflow.experiments.file import DEFAULT, Experiment, Narrowing, narrow, read_experiment
+from ktflow.experiments.file import DEFAULT, Narrowing, narrow, read_experiment
 from ktflow.experiments.grid import Grid, in_running_order, make_grid, make_rows, require_coherent, require_reference
 from ktflow.experiments.jobs import Runner
 from ktflow.experiments.logs import Benchmarks, ingest_all
@@ -32,14 +33,20 @@ class Request:
 def run_experiment(request: Request, launch: Launcher) -> None:
     """Raises UserError after writing the results if a trial has failed."""
     grid = checked_grid(request.file, request.narrowing)
+    if request.tables_only and grid.experiment.tune:
+        raise UserError("--tables-only is for grids. Run the file again: finished attempts are not repeated.")
     out = request.out or Layout(request.workspace).reports / "experiments" / grid.experiment.name
     for folder in (request.workspace, out):
         if folder.is_file():
             raise UserError(f"{folder} is a file. Give a folder.")
-    if grid.experiment.tune:
-        _tune(request, grid, out, launch)
-    else:
-        _compare(request, grid, out, launch)
+    request.workspace.mkdir(parents=True, exist_ok=True)
+    benchmarks = replace(request.benchmarks, folder=request.benchmarks.folder and request.benchmarks.folder.absolute())
+    out, cache = out.absolute(), Cache.of(request.workspace, relative=True)
+    with chdir(request.workspace):  # Polars would take a `[` in the workspace's own path for a pattern
+        if grid.experiment.tune:
+            _tune(grid, benchmarks, cache, out, launch)
+        else:
+            _compare(grid, benchmarks, cache, out, None if request.tables_only else launch)
 
 
 def checked_grid(file: Path, narrowing: Narrowing) -> Grid:
@@ -51,19 +58,19 @@ def checked_grid(file: Path, narrowing: Narrowing) -> Grid:
     return grid
 
 
-def _compare(request: Request, grid: Grid, out: Path, launch: Launcher) -> None:
-    experiment, cache = grid.experiment, Cache.of(request.workspace)
-    rows = make_rows(grid, _ingest(request, experiment, out), cache)
+def _compare(grid: Grid, benchmarks: Benchmarks, cache: Cache, out: Path, launch: Launcher | None) -> None:
+    experiment = grid.experiment
+    rows = make_rows(grid, ingest_all(experiment, benchmarks, cache, out), cache)
     ordered = in_running_order(rows, experiment)
     pending = [(row, trial) for row, trial in ordered if not trial.finished]
     print(f"{len(ordered) - len(pending)} of {len(ordered)} trials are finished.", flush=True)
-    if request.tables_only:
+    if launch is None:
         return write_results(grid, rows, out)
 
     from ktflow.experiments.run import GridRun  # MLflow takes seconds to import
     from ktflow.experiments.tracking import Tracker
 
-    run = GridRun(ordered, Tracker.open(open_store(request.workspace), experiment.name))
+    run = GridRun(ordered, Tracker.open(open_store(Path()), experiment.name))
     run.track_finished()
 
     def finish(runner: Runner) -> None:
@@ -78,23 +85,15 @@ def _compare(request: Request, grid: Grid, out: Path, launch: Launcher) -> None:
         raise run.untracked[0]
 
 
-def _tune(request: Request, grid: Grid, out: Path, launch: Launcher) -> None:
+def _tune(grid: Grid, benchmarks: Benchmarks, cache: Cache, out: Path, launch: Launcher) -> None:
     from ktflow.experiments.space import Space
     from ktflow.experiments.tracking import Tracker
     from ktflow.experiments.tuning import Search, write_best
 
     experiment = grid.experiment
-    if request.tables_only:
-        raise UserError("--tables-only is for grids. Run the file again: finished attempts are not repeated.")
     space = Space.of(experiment)
-    (table,), (model,) = _ingest(request, experiment, out).values(), experiment.models
+    (table,), (model,) = ingest_all(experiment, benchmarks, cache, out).values(), experiment.models
     (fold,), (seed,) = experiment.repeats(model)
-    start = Trial(Cache.of(request.workspace), table, model, grid.params[model, DEFAULT], fold, seed)
-    search = Search(experiment, space, start, Tracker.open(open_store(request.workspace), experiment.name))
+    start = Trial(cache, table, model, grid.params[model, DEFAULT], fold, seed)
+    search = Search(experiment, space, start, Tracker.open(open_store(Path()), experiment.name))
     launch(experiment.name, lambda runner: write_best(experiment, search.run(runner), out))
-
-
-def _ingest(request: Request, experiment: Experiment, out: Path) -> dict[str, str]:
-    tables = ingest_all(experiment, request.benchmarks, Cache.of(request.workspace), out)
-    out.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the trials
-    return tables

@@ -137,7 +137,7 @@ def read_experiment(file: Path) -> Experiment:
         if name == DEFAULT or not settings or not isinstance(settings, dict):
             raise UserError(f"The variant {name!r} must hold `key: value` lines, and not be named {DEFAULT!r}.")
     experiment = Experiment(
-        file,
+        file.absolute(),
         _entries(DataSet, document, "data"),
         _entries(Repeats, document, "models"),
         variants,

@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import chdir
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from ktflow.errors import UserError
 
@@ -13,9 +15,10 @@ _ALONE = threading.Lock()
 class Job:
     name: str
     work: Callable[[], object]  # can be pickled, and leaves its result in the cache
+    folder: Path = field(default_factory=Path.cwd)  # that its paths count from
 
     def run(self) -> None:
-        with _ALONE:  # training seeds torch's global generator
+        with _ALONE, chdir(self.folder):  # training seeds torch's global generator
             self.work()
 
 

@@ -63,6 +63,7 @@ def ingest_all(experiment: Experiment, benchmarks: Benchmarks, cache: Cache, out
             else:
                 log = _beside(experiment.file, data.path) if data.path else benchmarks.log(name, cache)
             keys[name] = ingest_once(log, _options(data, experiment.file), cache)
+    out.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the trials
     return keys
 
 
@@ -104,4 +105,4 @@ def _options(data: DataSet, file: Path) -> LogOptions:
 
 
 def _beside(file: Path, path: str) -> Path:
-    return file.absolute().parent / Path(path).expanduser()
+    return file.parent / Path(path).expanduser()

@@ -87,7 +87,7 @@ class _Bootstrap:
 
     def _areas(self, trial: Trial) -> Array:
         if trial.key not in self.areas:
-            predictions = pl.read_parquet(trial.output("evaluate") / PREDICTIONS, glob=False)
+            predictions = pl.read_parquet(trial.output("evaluate") / PREDICTIONS)
             scored = predictions.filter(pl.col("split") == "test", pl.col("position") > 0)
             self.areas[trial.key] = resampled_auc(scored, self.resamples)
         return self.areas[trial.key]

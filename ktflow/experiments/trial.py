@@ -13,13 +13,14 @@ from ktflow.experiments.logs import TABLE, ingest_once
 from ktflow.experiments.parameters import Parameters, complete
 from ktflow.models import model_class
 from ktflow.nn.config import build_config
+from ktflow.nn.prepared import Prepared
 from ktflow.tasks import settings
 from ktflow.tasks.evaluate import evaluate
 from ktflow.tasks.features import build_features
 from ktflow.tasks.graph import build_graph
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.split import split_students
-from ktflow.tasks.train import Prepared, Watcher, pretrain, train
+from ktflow.tasks.train import Watcher, pretrain, train
 from ktflow.workspace.hashes import code_hash, value_hash
 
 SPLIT, METRICS, PREDICTIONS = "split.parquet", "metrics.json", "predictions.parquet"
@@ -78,7 +79,9 @@ class Trial:
     def prepare(self) -> None:
         """The stages before `train`."""
         if not self.table.exists() or self._keys() != self.keys:
-            raise UserError(f"This worker cannot see {self.cache.root}, or has other code than `kt experiment` had.")
+            raise UserError(
+                "This worker cannot see the workspace, or has other code than `kt experiment` started with."
+            )
         features = self.output("features")
         self._make("split", self._split)
         self._make("features", self._features)

@@ -1,0 +1,168 @@
+import gzip
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import polars as pl
+import pytest
+from mlflow import MlflowClient
+
+from ktflow.errors import UserError
+from ktflow.experiments import trial as trial_module
+from ktflow.experiments.cache import Cache
+from ktflow.experiments.logs import Benchmarks, ingest_once
+from ktflow.experiments.parameters import complete
+from ktflow.experiments.trial import Trial
+from ktflow.registry.store import Store
+from ktflow.tasks.ingest.options import LogOptions
+from ktflow.workspace.hashes import code_hash
+
+STUDY = {
+    "models": {"dkt": {"folds": [0, 1]}, "maskt": None},
+    "sweeps": {"lambda": {"keys": ["maskt.train.relevance_weight"], "values": [0.01, 0.5]}},
+    "against": "maskt",
+    "metrics": ["auc", "balance"],
+}
+
+
+@pytest.fixture(scope="module")
+def studied(empty_lab, tmp_path_factory):
+    lab = empty_lab.copy(tmp_path_factory.mktemp("studied") / "lab")
+    lab.write(**STUDY).run()
+    return lab
+
+
+@pytest.fixture
+def again(studied, tmp_path):
+    return studied.copy(tmp_path / "moved [1]")
+
+
+def test_each_stage_runs_once_for_all_who_need_it(studied):
+    steps = ("tables", "features", "screen", "graph", "pretrain", "train", "evaluate")
+    assert [studied.made(step) for step in steps] == [1, 2, 2, 2, 3, 4, 4]
+
+
+def test_the_tables_hold_the_mean_and_deviation_of_the_trials(studied):
+    trials, summary = studied.read("trials"), studied.read("summary")
+    first, second = (
+        json.loads((studied.cache.folder("evaluate", key) / "metrics.json").read_text())["test"]["auc"]
+        for key in trials.filter(model="dkt")["trial"]
+    )
+    mean, sd = (first + second) / 2, abs(first - second) / 2**0.5
+    assert sd > 0
+    row = summary.filter(model="dkt", side="test", metric="auc").select("mean", "sd", "n").row(0)
+    assert row == pytest.approx((mean, sd, 2))
+    assert f"{mean:.4f} ± {sd:.4f}" in (studied.out / "results.md").read_text()
+    assert rf"{mean:.4f} $\pm$ {sd:.4f}" in (studied.out / "results.tex").read_text()
+    assert summary.filter(side="valid", metric="balance")["n"].to_list() == [0, 1, 1]
+    assert trials["wall_seconds"].min() > 0 and trials["cpu_seconds"].min() > 0
+
+
+def test_a_paired_test_uses_only_the_folds_that_both_have(studied):
+    dkt, maskt = studied.read("trials").filter(fold=0, variant="default")["test_auc"]
+    paired = studied.read("paired")
+    assert paired["variant"].to_list() == ["default", "lambda = 0.5"]
+    row = paired.row(0, named=True)
+    assert (row["pairs"], row["difference"]) == (1, pytest.approx(dkt - maskt))
+    assert row["low"] < row["difference"] < row["high"]
+    assert paired["p_holm"].min() == pytest.approx(min(2 * paired["p"].min(), 1))
+
+
+def test_trials_are_nested_runs_logged_once_and_nothing_is_registered(again):
+    assert again.run() == []
+    (parent,), nested = again.runs()
+    assert {run.data.tags["mlflow.parentRunId"] for run in nested} == {parent.info.run_id}
+    logged = sorted((run.data.tags["trial"], run.data.metrics["test_auc"]) for run in nested)
+    assert logged == sorted(again.read("trials").select("trial", "test_auc").rows())
+    assert {run.data.params.get("maskt.train.relevance_weight") for run in nested} == {None, "0.01", "0.5"}
+    assert not MlflowClient(*[Store(again.root).uri] * 2).search_registered_models()
+
+
+def test_another_file_shares_trials_and_tables_can_be_written_midway(again):
+    again.file = again.root / "another.yaml"
+    again.write(seeds=[42, 1], variants={"the same": {"dkt.train.epochs": 1}})
+    assert again.run(tables_only=True) == []
+    assert again.read("trials")["status"].to_list() == ["finished", "not run"] * 2
+    assert "1, 1 not run" in (again.out / "results.md").read_text()
+    assert not (again.out / "sensitivity.html").exists()
+    assert again.run() == ["school: dkt, fold 0, seed 1"]
+
+
+def test_a_benchmark_in_a_folder_is_found_by_name(again):
+    (again.root / "mine.csv.gz").write_bytes(gzip.compress((again.root / "log.csv").read_bytes()))
+    again.run(datasets="school,mine", models="dkt", folds="0")
+    school, mine = again.read("trials")["test_auc"]
+    assert school == mine
+
+
+def test_an_unknown_benchmark_is_refused():
+    with pytest.raises(UserError, match="Did you mean assist2009"):
+        Benchmarks().require("assist09")
+
+
+def test_a_failed_trial_spares_the_rest_is_shown_and_is_tried_again(again):
+    again.write(variants={"wild": {"dkt.train.learning_rate": 1e30}, "narrow": {"dkt.network.width": 4}})
+    for expected in (["narrow", "wild"], ["wild"]):
+        with pytest.raises(UserError, match="1 of 3 trials failed"):
+            again.run()
+        assert again.started == [f"school: dkt ({name}), fold 0, seed 42" for name in expected]
+    assert again.read("trials")["status"].to_list() == ["finished", "failed", "finished"]
+    for name in ("results.md", "results.tex"):
+        assert all(text in (again.out / name).read_text() for text in ("0, 1 failed", "The loss is not finite"))
+    assert [run.data.tags["variant"] for run in again.runs()[1] if run.info.status == "FAILED"] == ["wild"]
+
+
+def test_a_change_to_the_log_or_its_options_gives_another_table(lab):
+    log = lab.root / "log.csv"
+    keys = [ingest_once(log, options, lab.cache) for options in (LogOptions(), LogOptions(ignore=["device"]))]
+    pl.read_csv(log).with_columns(correct=1 - pl.col("correct")).write_csv(log)
+    assert len({*keys, ingest_once(log, LogOptions(), lab.cache)}) == 3
+
+
+@pytest.mark.parametrize(
+    ("change", "kept"),
+    [
+        ({"maskt.train.epochs": 2}, "split features screen graph pretrain"),
+        ({"maskt.pretrain.epochs": 2}, "split features screen graph"),
+        ({"maskt.network.width": 32}, "split features screen graph"),
+        ({"mixed_precision": False}, "split features screen graph"),
+        ({"screen.trees": 2}, "split features graph"),
+        ({"graph.min_share": 0.5}, "split features screen"),
+        ({"features.max_columns": 1}, "split"),
+    ],
+)
+def test_a_parameter_renews_the_stages_that_it_reaches(tmp_path, change, kept):
+    before, after = (Trial(Cache(tmp_path), "log", "maskt", complete("maskt", one)).keys for one in ({}, change))
+    assert [stage for stage in before if before[stage] == after[stage]] == kept.split()
+
+
+@pytest.mark.parametrize("module", ["tasks.split", "tasks.features", "tasks.train", "tasks.evaluate", "models.dkt"])
+def test_changed_code_gives_another_trial_and_a_worker_with_it_refuses(lab, monkeypatch, module):
+    table = ingest_once(lab.root / "log.csv", LogOptions(), lab.cache)
+    trial = Trial(lab.cache, table, "dkt", complete("dkt"))
+    planned = trial.key
+    monkeypatch.setattr(trial_module, "_code", lambda *used: "" if f"ktflow.{module}" in used else code_hash(*used))
+    assert Trial(lab.cache, table, "dkt", complete("dkt")).key != planned
+    with pytest.raises(UserError, match="other code"):
+        trial.run()
+
+
+def test_a_step_is_whole_or_absent_and_is_built_once(tmp_path):
+    cache, builds = Cache(tmp_path), []
+
+    def interrupted(out, scratch):
+        out.mkdir()
+        (out / "half").touch()
+        (scratch / "checkpoint").touch()
+        raise KeyboardInterrupt
+
+    def build(out, scratch):
+        builds.append([path.name for path in scratch.iterdir()])
+        out.mkdir()
+
+    with pytest.raises(KeyboardInterrupt):
+        cache.make("step", "key", interrupted)
+    assert not cache.folder("step", "key").exists()
+    with ThreadPoolExecutor(4) as pool:
+        (folder,) = set(pool.map(lambda _: cache.make("step", "key", build), range(4)))
+    assert builds == [["checkpoint"]]
+    assert not (folder / "half").exists()

@@ -39,9 +39,9 @@ class Size:
         self.log = folder / f"log-{millions:g}"
         self.layout = Layout(folder / f"workspace-{millions:g}")
         self.record = folder / f"measured-{millions:g}.json"
-        stored = json.loads(self.record.read_text()) if self.record.exists() else {"interactions": 0, "stages": {}}
-        self.interactions: int = stored["interactions"]
-        self.usage = {stage: Usage(**usage) for stage, usage in stored["stages"].items()}
+        stored = json.loads(self.record.read_text()) if self.record.exists() else {}
+        self.interactions: int = stored.get("interactions", 0)
+        self.usage = {stage: Usage(**usage) for stage, usage in stored.get("stages", {}).items()}
 
     def simulate(self) -> None:
         if not self.log.exists() and len(self.usage) < len(STAGES):

@@ -1,14 +1,10 @@
 """Where `kt` starts. A run calls `kt stage NAME` a dozen times, so that call is spared building every command."""
 
-import ctypes
 import sys
 from pathlib import Path
 
 from ktflow.errors import UserError
-from ktflow.quick_start import collect_less_often
-
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
-REUSED_BYTES = 256 * 2**20
+from ktflow.quick_start import collect_less_often, reuse_freed_memory
 
 
 def main() -> None:
@@ -23,7 +19,7 @@ def main() -> None:
 
 def _run_stage(name: str) -> None:
     collect_less_often()
-    _reuse_freed_memory()
+    reuse_freed_memory()
     from ktflow.workspace.layout import Layout
     from ktflow.workspace.runner import run_stage
 
@@ -31,10 +27,3 @@ def _run_stage(name: str) -> None:
         sys.exit(run_stage(Layout(Path()), name))
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
-
-
-def _reuse_freed_memory() -> None:
-    """Left alone, glibc hands each large array back to the system, which has to clear its pages for the next one."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_MMAP_THRESHOLD, REUSED_BYTES)
-        mallopt(M_TRIM_THRESHOLD, REUSED_BYTES)

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from ktflow.models import model_names
 from ktflow.nn.batch import gather_batch
@@ -70,6 +72,30 @@ def test_a_long_history_is_scored_in_full_and_alike_in_part(learnt, name):
     assert len(whole) == 1500
     assert whole.is_between(0, 1, closed="none").all()
     assert (whole[:700] - tracer.score(history[:700])["p"]).abs().max() < 1e-5
+
+
+class Work(TorchDispatchMode):
+    """Counts the numbers that operations write."""
+
+    total = largest = 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **(kwargs or {}))
+        if not operation.is_view:
+            written = sum(item.numel() for item in tree_leaves(result) if torch.is_tensor(item))
+            self.total, self.largest = self.total + written, max(self.largest, written)
+        return result
+
+
+@every_model
+def test_work_and_memory_grow_no_faster_than_the_history_and_the_candidates(build, training_rows, name):
+    model, work = build(name).eval(), []
+    for rows in (1000, 3000):  # half of them candidates
+        batch = gather_batch(training_rows, np.zeros(1, int), np.array([rows]), np.zeros(1, int))
+        with torch.no_grad(), Work() as counted:
+            model(replace(batch, visible=torch.arange(rows).clamp(max=rows // 2)[None], depth=rows // 2))
+        work.append(counted)
+    assert work[1].total < 4 * work[0].total and work[1].largest < 4 * work[0].largest
 
 
 @pytest.mark.parametrize("log", SMALLEST_LOGS)

@@ -59,9 +59,7 @@ def _distribution(model: str, common: Settings, key: str, given: Any) -> BaseDis
     if not isinstance(given, dict):
         raise UserError("Give a list of choices, or a range such as {low: 0.001, high: 0.1, log: true}.")
     log = build_section(Range, given).log
+    low: Any  # both ends take the parameter's own type
+    high: Any
     low, high = (reduce(getitem, key.split("."), complete(model, common, {key: given[end]})) for end in ("low", "high"))
-    return _range(low, high, log)
-
-
-def _range(low: Any, high: Any, log: bool) -> BaseDistribution:
     return IntDistribution(low, high, log) if isinstance(low, int) else FloatDistribution(low, high, log)

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from ktflow.errors import UserError
 from ktflow.experiments.jobs import Job
 from ktflow.orphans import end_with_parent
-from ktflow.quick_start import collect_less_often
+from ktflow.quick_start import collect_less_often, reuse_freed_memory
 
 THREAD_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
 
@@ -67,6 +67,7 @@ def _set_up(parent: int, single_threaded: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which stops its workers
     end_with_parent(parent)
     collect_less_often()
+    reuse_freed_memory()
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process would leak
     if single_threaded:
         os.environ.update(dict.fromkeys(THREAD_SETTINGS, "1"))

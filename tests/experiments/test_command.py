@@ -166,3 +166,11 @@ def test_a_step_is_whole_or_absent_and_is_built_once(tmp_path):
         (folder,) = set(pool.map(lambda _: cache.make("step", "key", build), range(4)))
     assert builds == [["checkpoint"]]
     assert not (folder / "half").exists()
+
+
+def test_a_trial_scores_as_kt_run_does_and_few_students_get_no_test(lab, finished_workspace):
+    data, narrow = {"a": {"path": str(finished_workspace / "logs")}}, {"narrow": {"dkt.network.width": 4}}
+    lab.write(data=data, set={"dkt.train.epochs": 2, "screen.trees": 5}, variants=narrow).run()
+    piped = json.loads((finished_workspace / "reports/metrics/dkt.json").read_text())["test"]
+    assert lab.read("trials")["test_auc"][0] == pytest.approx(piped["auc"], abs=1e-4)
+    assert lab.read("paired").select("students", "p", "p_holm").rows() == [(piped["students"], None, None)]

@@ -25,7 +25,7 @@ class Training(Schedule):
     weight_decay: float = 0.1
     window: int = 100
     averaging: float = 0.5
-    question_penalty: float = 5.0  # on the squares of mu
+    question_penalty: float = 12.0  # on the squares of mu
 
     def __post_init__(self) -> None:
         super().__post_init__()

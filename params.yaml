@@ -14,6 +14,9 @@ data:
 models: [dkt, deckt, maskt, fused]
 seed: 42
 device: auto
+mixed_precision: true
+processes: 1
+hosts: 1
 simulate:
   students: 600
   seed: 0

@@ -41,8 +41,10 @@ class Batch:
     def to(self, device: torch.device) -> "Batch":
         if device == self.mask.device:
             return self
-        tensors: dict[str, Any] = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
-        return replace(self, **{name: send(value, device) for name, value in tensors.items()}, sent_from=self)
+        tensors: dict[str, Any] = {
+            name: send(value, device) for name, value in vars(self).items() if isinstance(value, Tensor)
+        }
+        return replace(self, **tensors, sent_from=self)
 
 
 def gather_batch(sequences: Sequences, starts: Array, lengths: Array, skipped: Array) -> Batch:

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from ktflow.errors import UserError
 
-Plan, Built = TypeVar("Plan"), TypeVar("Built")
+Plan = TypeVar("Plan")
+Built = TypeVar("Built")
 
 CPU = torch.device("cpu")
 BUILT_AHEAD = 4  # batches
@@ -43,6 +44,8 @@ def built_ahead(build: Callable[[Plan], Built], plans: Iterable[Plan], device: t
         yield from map(build, plans)
         return
     with ThreadPoolExecutor(1) as builder:
+        if device.type == "cuda":  # else the thread would pin memory through the first GPU
+            builder.submit(torch.cuda.set_device, device)
         waiting: deque[Future[Built]] = deque()
         for plan in plans:
             waiting.append(builder.submit(build, plan))

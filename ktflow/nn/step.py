@@ -21,11 +21,11 @@ class Objective(nn.Module):
 
     def __init__(self, model: Model, phase: Phase, bfloat16: bool) -> None:
         super().__init__()
-        self.model, self.phase, self.bfloat16 = model, phase, bfloat16
+        self.model, self.phase, self.mixed = model, phase, bfloat16
 
     def forward(self, batch: Batch, weight: float, contrasts: Batch | None) -> tuple[Tensor, Tensor]:
         """The objective, and the phase's own loss within it."""
-        with torch.autocast(batch.mask.device.type, torch.bfloat16) if self.bfloat16 else nullcontext():
+        with torch.autocast(batch.mask.device.type, torch.bfloat16) if self.mixed else nullcontext():
             loss = objective = weight * self.phase.loss(batch)
             if contrasts:
                 objective = loss + self.phase.schedule.monotony * monotony_penalty(self.model, contrasts)

@@ -58,7 +58,11 @@ def experiment(
 
     narrowing = Narrowing(datasets, models, folds, seeds, variant or (), settings or (), against)
     request = Request(file, workspace, narrowing, Benchmarks(data and data.expanduser(), mirror), out, tables_only)
-    run_experiment(request, partial(_launch, workers, cluster))
+    try:
+        run_experiment(request, partial(_launch, workers, cluster))
+    except KeyboardInterrupt:
+        typer.echo("Stopped. The same command resumes from the last finished epoch.", err=True)
+        raise
 
 
 def _launch(workers: int | None, cluster: str | None, name: str, body: "Callable[[Runner], None]") -> None:

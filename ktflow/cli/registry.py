@@ -1,5 +1,6 @@
 """Commands that look after the registry: review, promote, roll back, list and browse."""
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import typer
 from ktflow.cli.options import Workspace
 from ktflow.errors import UserError
 from ktflow.registry.catalog import open_catalog
-from ktflow.registry.markdown import table
+from ktflow.registry.markdown import figure, table
 from ktflow.registry.moves import read_moves, roll_back
 from ktflow.registry.store import open_store
 from ktflow.registry.version import CHALLENGER
@@ -66,7 +67,7 @@ def versions(
     for version in catalog.newest(count):
         notes = [alias for alias in sorted(aliases) if aliases[alias] == version.number]
         notes += [flag for flag in ("simulated", "experiment") if version.tags.get(flag) == "true"]
-        facts = (version.tags.get(key, "")[:width] for key, width in (("data_hash", 8), ("valid_auc", 6)))
+        facts = version.tags.get("data_hash", "")[:8], figure(json.loads(version.tags.get("valid_auc", "null")))
         rows.append([str(version.number), version.model, *facts, ", ".join(notes)])
     typer.echo(table(["Version", "Model", "Data", "Validation AUC", "Notes"], rows) if rows else "No versions yet.")
     if moves := read_moves(store)[-count:]:

@@ -92,7 +92,8 @@ def _tune(grid: Grid, benchmarks: Benchmarks, cache: Cache, out: Path, launch: L
 
     experiment = grid.experiment
     space = Space.of(experiment)
-    (table,), (model,) = ingest_all(experiment, benchmarks, cache, out).values(), experiment.models
+    ((data, table),), (model,) = ingest_all(experiment, benchmarks, cache, out).items(), experiment.models
+    print(f"Tuning {model} on {data}", flush=True)
     (fold,), (seed,) = experiment.repeats(model)
     start = Trial(cache, table, model, grid.params[model, DEFAULT], fold, seed)
     search = Search(experiment, space, start, Tracker.open(open_store(Path()), experiment.name))

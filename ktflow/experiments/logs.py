@@ -9,6 +9,7 @@ from ktflow.experiments.file import DataSet, Experiment, within
 from ktflow.tasks.fetch.catalogue import BENCHMARKS, HOST
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.sources import log_files
+from ktflow.tasks.simulate import is_simulated, write_simulated_log
 from ktflow.workspace.hashes import code_hash, log_hash, value_hash
 from ktflow.workspace.schema import SimulateParams
 from ktflow.workspace.validation import build_section, plain, suggestion
@@ -44,7 +45,10 @@ class Benchmarks:
 
 
 def ingest_all(experiment: Experiment, benchmarks: Benchmarks, cache: Cache, out: Path) -> dict[str, str]:
-    """Each data set's key in the cache. All logs are found, and found to be apart from `out`, before one is read."""
+    """Each data set's key in the cache, by the name that its figures go under.
+
+    All logs are found, and found to be apart from `out`, before one is read.
+    """
     for name, data in experiment.data.items():
         if data.path is None and data.simulate is None:
             benchmarks.require(name)
@@ -62,7 +66,9 @@ def ingest_all(experiment: Experiment, benchmarks: Benchmarks, cache: Cache, out
                 log = _simulated(build_section(SimulateParams, data.simulate), cache)
             else:
                 log = _beside(experiment.file, data.path) if data.path else benchmarks.log(name, cache)
-            keys[name] = ingest_once(log, _options(data, experiment.file), cache)
+            key = ingest_once(log, _options(data, experiment.file), cache)
+        simulated = is_simulated(cache.folder("tables", key) / TABLE)
+        keys[f"simulated: {name}" if simulated else name] = key
     out.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the trials
     return keys
 
@@ -91,8 +97,6 @@ def ingest_once(log: Path, options: LogOptions, cache: Cache) -> str:
 
 def _simulated(params: SimulateParams, cache: Cache) -> Path:
     def build(out: Path, _: Path) -> None:
-        from ktflow.tasks.simulate import write_simulated_log
-
         write_simulated_log(out / "simulated.parquet", params.students, params.seed)
 
     key = value_hash(plain(params), code_hash("ktflow.tasks.simulate"))

@@ -22,11 +22,11 @@ def sensitivity_page(grid: Grid, summary: pl.DataFrame) -> str:
 
 
 def sweep_chart(grid: Grid, summary: pl.DataFrame, sweep: str, metric: str) -> go.Figure:
-    """The values are evenly spaced, as they may be words or span orders of magnitude."""
+    """The values are evenly spaced, in the file's order, as they may be words or span orders of magnitude."""
     values = [label(str(value)) for value in grid.experiment.sweeps[sweep].values]
     chart = new_chart(label(sweep), label(metric)).update_xaxes(tickvals=list(range(len(values))), ticktext=values)
     models = [model for name, model in grid.sweeps if name == sweep]
-    for (data, model), colour in zip(product(grid.experiment.data, models), cycle(PALETTE)):
+    for (data, model), colour in zip(product(summary["data"].unique(maintain_order=True), models), cycle(PALETTE)):
         variants = pl.DataFrame({"variant": [variant for _, variant in grid.sweeps[sweep, model]]})
         for side in SIDES:
             measured = summary.filter(data=data, model=model, side=side, metric=metric)

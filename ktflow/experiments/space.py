@@ -21,7 +21,7 @@ class Range:
 
     def __post_init__(self) -> None:
         if self.low is None or self.high is None or not self.low < self.high or (self.log and self.low <= 0):
-            raise ValueError("low must be given and be below high, and with `log` above 0")
+            raise ValueError("a range needs `low` and a greater `high`; with `log`, both must be above 0")
 
 
 @dataclass(frozen=True)

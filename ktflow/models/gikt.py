@@ -75,6 +75,7 @@ class GIKT(Model):
         nn.init.normal_(self.answers.weight, std=0.3)
         self.interaction = nn.Linear(2 * sizes.width, sizes.width)
         self.history = HistoryLSTM(sizes.width, sizes.width)
+        self.start = nn.Parameter(torch.zeros(sizes.width))  # h_0; fixed at 0, it would give a new student 0.5 always
         self.dropout = QuickDropout(sizes.dropout)
         self.student_score, self.question_score = (nn.Linear(sizes.width, 1, bias=False) for _ in range(2))
         self.register_buffer("codes", torch.randint(2**32, (corpus.concepts,)))
@@ -88,7 +89,8 @@ class GIKT(Model):
         earlier = find_earlier(concept_set, concept_set, batch.visible)
         recap = self.config.network.recap
         recalled = [state_before(interactions, earlier.latest(back)[..., 0] + 1) for back in range(recap)]
-        student = torch.stack([self.history(interactions, batch), *recalled], dim=2)
+        state = torch.where(batch.visible[..., None] > 0, self.history(interactions, batch), self.start)
+        student = torch.stack([state, *recalled], dim=2)
         present = torch.arange(1 + recap, device=tagged.device) <= earlier.count
         asked = torch.cat([question[:, :, None], concepts], dim=2)
         student = self.dropout(_attend(student, self.student_score, present))

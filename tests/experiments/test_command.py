@@ -84,7 +84,7 @@ def test_another_file_shares_trials_and_tables_can_be_written_midway(again):
     assert again.read("trials")["status"].to_list() == ["finished", "not run"] * 2
     assert "1, 1 not run" in (again.out / "results.md").read_text()
     assert not (again.out / "sensitivity.html").exists()
-    assert again.run() == ["school: dkt, fold 0, seed 1"]
+    assert again.run() == ["simulated: school: dkt, fold 0, seed 1"]
 
 
 def test_a_benchmark_in_a_folder_is_found_by_name(again):
@@ -104,7 +104,7 @@ def test_a_failed_trial_spares_the_rest_is_shown_and_is_tried_again(again):
     for expected in (["narrow", "wild"], ["wild"]):
         with pytest.raises(UserError, match="1 of 3 trials failed"):
             again.run()
-        assert again.started == [f"school: dkt ({name}), fold 0, seed 42" for name in expected]
+        assert again.started == [f"simulated: school: dkt ({name}), fold 0, seed 42" for name in expected]
     assert again.read("trials")["status"].to_list() == ["finished", "failed", "finished"]
     for name in ("results.md", "results.tex"):
         assert all(text in (again.out / name).read_text() for text in ("0, 1 failed", "The loss is not finite"))

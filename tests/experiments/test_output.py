@@ -43,7 +43,12 @@ def oddly_named(empty_lab, tmp_path_factory):
 
 def test_a_name_stays_text_in_csv(oddly_named):
     for table in ("trials", "summary", "paired"):
-        assert set(oddly_named.read(table)["data"]) == {f"'{NAME}"}
+        assert f"'{NAME} = 4" in oddly_named.read(table)["variant"]
+
+
+def test_figures_from_a_simulated_log_are_labelled_so(oddly_named):
+    for file in ("trials.csv", "summary.csv", "paired.csv", "results.md", "results.tex", "sensitivity.html"):
+        assert "simulated: =1+1" in (oddly_named.out / file).read_text()
 
 
 @pytest.mark.slow
@@ -60,6 +65,7 @@ def test_the_plots_draw_the_means_offline_and_names_stay_text(oddly_named):
         assert page.locator(".xtitle").all_text_contents() == [NAME, NAME]
         assert page.locator("h2").inner_text() == NAME
         assert page.locator(".scatterlayer .point").count() == 8
+        assert not page.locator(".modebar-btn").count()  # one of Plotly's would upload the chart
         drawn = page.evaluate("document.querySelector('.chart').data[1].y")
     assert drawn == pytest.approx(oddly_named.read("trials")["test_auc"].to_list())
     assert (requests, problems) == ([address], [])

@@ -158,7 +158,8 @@ def test_gikt_attends_over_all_pairs_of_a_state_or_recalled_interaction_and_a_qu
     for row in range(ROWS):
         recalled = [at for at in history(student, row) if tags(student, at) == tags(student, row)][-2:]
         asked = questions[0, row], *concepts[0, row, : len(tags(student, row))]
-        pairs = [(f, g) for f in (states[0, row], *interactions[0, recalled]) for g in asked]
+        state = states[0, row] if student.visible[0, row] else model.start
+        pairs = [(f, g) for f in (state, *interactions[0, recalled]) for g in asked]
         weights = torch.cat([model.student_score(f) + model.question_score(g) for f, g in pairs]).softmax(0)
         expected.append(weights @ torch.stack([f @ g for f, g in pairs]))
     assert_close(model(student), expected)

@@ -74,6 +74,13 @@ def test_a_long_history_is_scored_in_full_and_alike_in_part(learnt, name):
     assert (whole[:700] - tracer.score(history[:700])["p"]).abs().max() < 1e-5
 
 
+@every_model
+def test_a_new_student_is_not_given_one_chance_on_every_question(learnt, name):
+    tracer = Tracer.load(learnt.models[name].folder)
+    nothing = pl.DataFrame(schema={"question": pl.String, "correct": pl.Int8})
+    assert tracer.predict(nothing, pl.DataFrame({"question": tracer.questions}))["p"].std() > 1e-4
+
+
 class Work(TorchDispatchMode):
     """Counts the numbers that operations write."""
 

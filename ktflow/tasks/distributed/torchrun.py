@@ -23,6 +23,7 @@ def torchrun(folder: Path, output: IO[bytes] | None = None) -> Iterator[subproce
     loopback = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"} if runtime.hosts == 1 else {}
     # Left alone, torchrun would open a store on every network interface.
     environment = {"OMP_NUM_THREADS": str(threads), "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1", **loopback, **os.environ}
+    environment.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # it warns of every phase that uses all parameters
     options = {
         "nnodes": runtime.hosts,
         "nproc-per-node": runtime.processes,

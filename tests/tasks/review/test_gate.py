@@ -53,6 +53,7 @@ def test_promote_refuse_force_and_roll_back(store, kt_here):
     assert moves == [("promote", 1, 2), ("promote", 2, 1), ("rollback", 1, 2), ("rollback", 2, 1)]
     listing = kt_here("versions", *here)
     assert "term two" in listing and "Forced" in listing
+    assert f"{float(open_catalog(store).find('1').tags['valid_auc']):.4f}" in listing
 
 
 def test_what_cannot_be_reviewed_is_not_promoted(store, kt_here):

@@ -84,7 +84,7 @@ def test_the_manuals_examples_are_valid(example, tmp_path):
         (START + "seeds: [1, 2]\ntune: {space: {dkt.network.width: [8]}}", "one fold and one seed"),
         (START + "tune: {space: {dkt.network.width: 8}}", "Give a list of choices"),
         (START + "tune: {space: {fused.network.width: [8]}}", "not a parameter of dkt"),
-        (START + "tune: {space: {dkt.network.width: {low: 9, high: 8}}}", "below high"),
+        (START + "tune: {space: {dkt.network.width: {low: 9, high: 8}}}", "a greater `high`"),
         (START + "tune: {space: {dkt.network.dropout: {low: 0, high: 2}}}", "dropout is 2.0"),
     ],
 )

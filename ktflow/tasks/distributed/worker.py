@@ -28,7 +28,8 @@ def work() -> None:
     if device.type == "cuda":
         torch.cuda.set_device(device)
     backend = distributed.get_default_backend_for_device(device)
-    distributed.init_process_group(backend, "file:store", rank=team.rank, world_size=team.size)
+    store = distributed.FileStore(str(folder / "store"), team.size)  # type: ignore[attr-defined]
+    distributed.init_process_group(backend, store=store, rank=team.rank, world_size=team.size)
 
     network, corpus = model_class(job.model), Corpus.load(folder)
     model = network(build_config(network.Config, job.config), corpus)

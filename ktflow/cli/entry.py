@@ -27,3 +27,5 @@ def _run_stage(name: str) -> None:
         sys.exit(run_stage(Layout(Path()), name))
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)  # as for every other command; the flow takes any other ending for a failure to retry

@@ -1,33 +1,14 @@
 """Yeung (2019), "Deep-IRT: Make Deep Learning Based Knowledge Tracing Explainable Using Item Response Theory"."""
 
-from dataclasses import dataclass, field
-from typing import Literal
-
 from torch import Tensor, nn
 
+from ktflow.models.dkvmn import DKVMNConfig
 from ktflow.nn.batch import Batch
-from ktflow.nn.config import NoPretraining, Schedule
 from ktflow.nn.corpus import Corpus
-from ktflow.nn.layers.memory import KeyValueMemory, MemorySizes
+from ktflow.nn.layers.memory import KeyValueMemory
 from ktflow.nn.model import Model
 
 ABILITY_SCALE = 3.0
-
-
-@dataclass(frozen=True)
-class Training(Schedule):
-    epochs: int = 16
-    patience: int = 8  # validation wavers until the learning rate falls
-    optimizer: Literal["adamw", "muon"] = "muon"
-    learning_rate: float = 2e-2
-    weight_decay: float = 0.03
-
-
-@dataclass(frozen=True)
-class DeepIRTConfig:
-    network: MemorySizes = field(default_factory=MemorySizes)
-    pretrain: NoPretraining = field(default_factory=NoPretraining)
-    train: Training = field(default_factory=Training)
 
 
 class DeepIRT(Model):
@@ -36,9 +17,9 @@ class DeepIRT(Model):
     theta_t = tanh(W_theta f_t),  beta_t = tanh(W_beta k_t),  logit_t = 3 theta_t - beta_t
     """
 
-    Config = DeepIRTConfig
+    Config = DKVMNConfig
 
-    def __init__(self, config: DeepIRTConfig, corpus: Corpus) -> None:
+    def __init__(self, config: DKVMNConfig, corpus: Corpus) -> None:
         super().__init__(config, corpus)
         self.memory = KeyValueMemory(corpus.concepts, config.network)
         self.ability, self.difficulty = (nn.Linear(config.network.width, 1) for _ in range(2))

@@ -10,21 +10,21 @@ from statistics import mean
 from tempfile import mkdtemp
 
 import typer
+from trials import finished_trial
 
-from ktflow.experiments.trial import default_trial
+from ktflow.kt_models.evaluation.metrics import SLICES
 from ktflow.registry.markdown import figure, table
-from ktflow.tasks.metrics import SLICES
-from ktflow.tasks.settings import Runtime
+from ktflow.workspace.params import RunParams
 
-FUSED_SEEDS = (Runtime.seed, 1, 2)
+FUSED_SEEDS = (RunParams.seed, 1, 2)
 
 
 def main(logs: list[Path], models: str = "fused,maskt,deckt,dkt", work: Path | None = None) -> None:
     work, overall, sliced = work or Path(mkdtemp()), [], []
     for log in logs:
         for model in models.split(","):
-            seeds = FUSED_SEEDS if model == "fused" else (Runtime.seed,)
-            first, *others = (default_trial(log, model, work, seed).run().metrics()["test"] for seed in seeds)
+            seeds = FUSED_SEEDS if model == "fused" else (RunParams.seed,)
+            first, *others = (finished_trial(log, model, work, seed).result.measured["test"] for seed in seeds)
             names = [log.name.partition(".")[0], model]
             overall.append(
                 [

@@ -14,14 +14,13 @@ import numpy as np
 import polars as pl
 import typer
 
-from ktflow.registry.catalog import open_catalog
+from ktflow.interactions.table import read_parts
+from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.registry.loading import load_version
+from ktflow.registry.review.seen import unseen_students
 from ktflow.registry.store import open_store
-from ktflow.table import read_parts
-from ktflow.tasks.review.seen import unseen_students
 from ktflow.tasks.simulate import simulate
-from ktflow.tracer.tracer import Tracer
-from ktflow.workspace.layout import Layout
+from ktflow.workspace import paths
 
 FRESH_SEED = 2**31  # another class on the same curriculum, which no default run trains on
 LEAST_CORRELATION, LEAST_SHARE = 0.8, 0.99
@@ -58,8 +57,8 @@ def gains(tracer: Tracer, log: pl.DataFrame, cases: int) -> pl.Series:
 
 
 def main(workspace: Path = Path(), model: str = "champion", cases: int = 2000, students: int = 500) -> None:
-    store, table = open_store(workspace), Layout(workspace).table
-    version = open_catalog(store).find(model)
+    store, table = open_store(workspace), workspace / paths.TABLE
+    version = store.find(model)
     tracer, met = load_version(store, version), True
     print(f"Mastery of {version}")
     everyone = pl.scan_parquet(table).filter(position=0).select("student").collect().to_series()

@@ -17,13 +17,13 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # ktflow need not be installed
 
-from ktflow.models import model_class, model_names
-from ktflow.nn.devices import CPU, choose_device, has_bfloat16
-from ktflow.nn.model import Model
-from ktflow.nn.parts import Parts
-from ktflow.nn.prepared import Prepared
-from ktflow.nn.scores import sigmoid
-from ktflow.nn.trainer import Trainer
+from ktflow.kt_models import model_class, model_names
+from ktflow.kt_models.base.devices import CPU, choose_device, has_bfloat16
+from ktflow.kt_models.base.model import Model
+from ktflow.kt_models.base.scores import sigmoid
+from ktflow.kt_models.training.job import load_corpus
+from ktflow.kt_models.training.parts import Parts
+from ktflow.kt_models.training.trainer import Trainer
 
 
 def train(name: str, trainer: Trainer, batch_size: int) -> tuple[Model, float, float]:
@@ -31,7 +31,7 @@ def train(name: str, trainer: Trainer, batch_size: int) -> tuple[Model, float, f
     torch.manual_seed(0)
     model = model_class(name)(model_class(name).Config(), trainer.corpus)
     phase, ends = model.training_phase(), []
-    phase = replace(phase, schedule=replace(phase.schedule, epochs=2, batch_size=batch_size))
+    phase = replace(phase, config=replace(phase.config, epochs=2, batch_size=batch_size))
     with TemporaryDirectory() as scratch:
         timed = replace(trainer, on_epoch=lambda _: ends.append(time.perf_counter()))
         curve = timed.fit(model, phase, Path(scratch, "checkpoint"))
@@ -44,9 +44,11 @@ def main() -> None:
     parser.add_argument("--models", default=",".join(model_names()))
     parser.add_argument("--batch-size", type=int, default=16384, help="at most; a small log gets smaller batches")
     arguments = parser.parse_args()
-    prepared = Prepared(*(arguments.work / name for name in ("features", "screen", "graph")))
-    corpus, devices = prepared.corpus(), dict.fromkeys([CPU, choose_device("auto")])
-    trainers = [Trainer(corpus, Parts(prepared.features, device), 0, has_bfloat16(device)) for device in devices]
+    corpus = load_corpus(*(arguments.work / name for name in ("features", "screen", "graph")))
+    devices = dict.fromkeys([CPU, choose_device("auto")])
+    trainers = [
+        Trainer(corpus, Parts(arguments.work / "features", device), 0, has_bfloat16(device)) for device in devices
+    ]
 
     print("| Model | Trained on | Interactions a second | Validation AUC | Largest change of p on the CPU |")
     print("|---|---|---|---|---|")

@@ -21,7 +21,7 @@ import polars as pl
 import typer
 from processes import KT, Usage, measure
 
-from ktflow.workspace.layout import Layout
+from ktflow.workspace import paths
 
 STEPS = Path(__file__).resolve().with_name("pykt_steps.py")
 # Its preprocessing fails with pandas 2. Both sides get the same torch.
@@ -38,23 +38,23 @@ ONE_QUICK_EPOCH = {
 
 @dataclass(frozen=True)
 class Workspace:
-    layout: Layout
+    root: Path
     log: Path
 
     @classmethod
     def new(cls, folder: Path, log: Path) -> "Workspace":
         measure([KT, "init", folder], folder.parent)
-        return cls(Layout(folder), log)
+        return cls(folder, log)
 
     def configure(self, params: dict[str, Any]) -> None:
-        self.layout.params.write_text(json.dumps({"data": {"path": str(self.log)}, "device": "cpu", **params}))
+        (self.root / paths.PARAMS).write_text(json.dumps({"data": {"path": str(self.log)}, "device": "cpu", **params}))
         self.stages("check")
 
     def stages(self, *names: str) -> Usage:
-        return sum((measure([KT, "stage", name], self.layout.root) for name in names), Usage())
+        return sum((measure([KT, "stage", name], self.root) for name in names), Usage())
 
     def test_auc(self, name: str) -> float:
-        return json.loads(self.layout.metrics(name).read_text())["test"]["auc"]
+        return json.loads((self.root / paths.METRICS.format(model=name)).read_text())["test"]["auc"]
 
 
 def install_pykt(environment: Path) -> Path:
@@ -65,9 +65,9 @@ def install_pykt(environment: Path) -> Path:
     return python
 
 
-def export_for_pykt(ours: Layout, folder: Path) -> None:
+def export_for_pykt(ours: Path, folder: Path) -> None:
     """The same interactions in the columns that its ASSISTments 2009 reader wants, and each student's fold."""
-    table = pl.read_parquet(ours.table)
+    table = pl.read_parquet(ours / paths.TABLE)
     concept_numbers = pl.Enum(table["concepts"].explode().drop_nulls().unique().sort())
     folder.mkdir()
     table.select(
@@ -79,7 +79,7 @@ def export_for_pykt(ours: Layout, folder: Path) -> None:
         correct="correct",
         order_id=pl.col("position").cast(pl.String).str.zfill(9),  # it sorts them as text
     ).write_csv(folder / "log.csv")
-    folds = dict(pl.read_parquet(ours.split).select("student", "fold").iter_rows())
+    folds = dict(pl.read_parquet(ours / paths.SPLIT).select("student", "fold").iter_rows())
     (folder / "folds.json").write_text(json.dumps(folds))
 
 
@@ -124,7 +124,7 @@ def compare(log: Path, python: Path, scratch: Path, akt: bool) -> None:
 
     ours.configure(ONE_QUICK_EPOCH)
     our_split = ours.stages("ingest", "split")
-    export_for_pykt(ours.layout, theirs)
+    export_for_pykt(ours.root, theirs)
     prepared = measure([*step, "prepare"], theirs)
     show("Log to split sequences", prepared.cpu, our_split.cpu, 20)
 
@@ -138,12 +138,12 @@ def compare(log: Path, python: Path, scratch: Path, akt: bool) -> None:
 
     ours.configure(SAME_DKT)
     ours.stages("pretrain@dkt")
-    _, our_ends = epoch_ends([KT, "stage", "train@dkt"], ours.layout.root)
+    _, our_ends = epoch_ends([KT, "stage", "train@dkt"], ours.root)
     show("One DKT epoch with validation, 200 units", epoch_seconds(their_ends), epoch_seconds(our_ends), 3)
     show("Scoring the test students, DKT", scored.cpu, ours.stages("evaluate@dkt").cpu, 20)
 
-    whole = Workspace(Layout(scratch / "whole"), log)
-    run = [KT, "run", "--data", log, "--models", "fused", "--set", "device=cpu", "--workspace", whole.layout.root]
+    whole = Workspace(scratch / "whole", log)
+    run = [KT, "run", "--data", log, "--models", "fused", "--set", "device=cpu", "--workspace", whole.root]
     our_job, their_job = measure(run, scratch), prepared + trained + scored
     show("The whole job: `fused` against its DKT", their_job.cpu, our_job.cpu, 4)
     show("Peak memory of that job", their_job.gigabytes, our_job.gigabytes, 1.3, unit="GB")

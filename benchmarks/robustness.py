@@ -13,13 +13,14 @@ from tempfile import mkdtemp
 import numpy as np
 import polars as pl
 import typer
+from trials import finished_trial
 
-from ktflow.experiments.trial import default_trial
-from ktflow.models.maskt.noise import SPAN
-from ktflow.nn.scores import auc
+from ktflow.interactions.table import read_parts
+from ktflow.kt_models.base.scores import auc
+from ktflow.kt_models.maskt.noise import SPAN
+from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.registry.markdown import figure, table
-from ktflow.table import read_parts
-from ktflow.tracer.tracer import Tracer
+from ktflow.workspace import paths
 
 Noise = Callable[[pl.DataFrame, float], pl.DataFrame]  # the corrupted log, which marks the rows that it `touched`
 
@@ -52,10 +53,14 @@ def change_in_auc(tracer: Tracer, log: pl.DataFrame, noise: Noise, share: float)
 
 def main(log: Path, models: str = "maskt,deckt,dkt,fused", work: Path | None = None) -> None:
     work, names = work or Path(mkdtemp()), models.split(",")
-    trials = [default_trial(log, name, work).run() for name in names]
-    tested = pl.concat(read_parts(trials[0].table, pl.read_parquet(trials[0].split).filter(split="test")["student"]))
+    trials = [finished_trial(log, name, work) for name in names]
+    tested = pl.concat(
+        read_parts(
+            trials[0].path(paths.TABLE), pl.read_parquet(trials[0].path(paths.SPLIT)).filter(split="test")["student"]
+        )
+    )
     tested = tested.with_columns(draw=np.random.default_rng(0).random(len(tested)))
-    tracers = [Tracer.load(trial.output("train")) for trial in trials]
+    tracers = [Tracer.load(trial.result.folder) for trial in trials]
     rows = [
         [noise.__name__, f"{share:.0%}", *(figure(change_in_auc(one, tested, noise, share)) for one in tracers)]
         for noise in (fragmentation, discrepancy, reordering)

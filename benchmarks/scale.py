@@ -15,7 +15,7 @@ from pathlib import Path
 import typer
 from processes import KT, Usage, measure
 
-from ktflow.workspace.layout import Layout
+from ktflow.workspace import paths
 
 EDNET_MILLIONS, EDNET_STUDENTS = 95, 784_000
 PLATFORM = ["--questions", "13000", "--concepts", "188", "--mean-length", "122"]
@@ -37,7 +37,7 @@ class Size:
     def __init__(self, folder: Path, millions: float) -> None:
         self.millions = millions
         self.log = folder / f"log-{millions:g}"
-        self.layout = Layout(folder / f"workspace-{millions:g}")
+        self.root = folder / f"workspace-{millions:g}"
         self.record = folder / f"measured-{millions:g}.json"
         stored = json.loads(self.record.read_text()) if self.record.exists() else {}
         self.interactions: int = stored.get("interactions", 0)
@@ -58,7 +58,7 @@ class Size:
             each = f"{self.microseconds([stage]):.2f}" if self.interactions else ""
             name = f"`{stage}`{' (from the interrupted run)' * earlier}"
             print_row(f"{self.millions:g}", name, f"{usage.wall:.1f}", f"{usage.gigabytes:.2f}", each)
-        for folder in (self.log, self.layout.root):
+        for folder in (self.log, self.root):
             shutil.rmtree(folder, ignore_errors=True)
 
     def total(self, stages: list[str]) -> Usage:
@@ -71,14 +71,14 @@ class Size:
     def _measure(self, stage: str) -> None:
         if stage == STAGES[0]:
             self.simulate()
-            subprocess.run([KT, "init", self.layout.root], check=True, stdout=subprocess.DEVNULL)
+            subprocess.run([KT, "init", self.root], check=True, stdout=subprocess.DEVNULL)
             params = {"data": {"path": str(self.log)}, "models": ["fused"], "fused": {"train": {"epochs": 1}}}
-            self.layout.params.write_text(json.dumps(params))
+            (self.root / paths.PARAMS).write_text(json.dumps(params))
         if stage == "train@fused":  # a checkpoint of an interrupted run would shorten it
-            shutil.rmtree(self.layout.checkpoints("fused"), ignore_errors=True)
-        self.usage[stage] = measure([KT, "stage", stage], self.layout.root)
+            shutil.rmtree(self.root / paths.CHECKPOINTS, ignore_errors=True)
+        self.usage[stage] = measure([KT, "stage", stage], self.root)
         if stage == "ingest":
-            self.interactions = json.loads(self.layout.account.read_bytes())["interactions"]
+            self.interactions = json.loads((self.root / paths.ACCOUNT).read_bytes())["interactions"]
         stages = {name: asdict(usage) for name, usage in self.usage.items()}
         self.record.write_text(json.dumps({"interactions": self.interactions, "stages": stages}))
 

@@ -24,7 +24,7 @@ import polars as pl
 import psutil
 import typer
 
-from ktflow.workspace.layout import Layout
+from ktflow.workspace import paths
 
 HISTORY, CANDIDATES, LONG_HISTORY = 200, 20, 20_000
 DIFFERENT_REQUESTS = 50
@@ -97,7 +97,7 @@ def whole_command_seconds(workspace: Path, model: str, rows: pl.DataFrame) -> fl
 
 
 def main(workspace: Path = Path(), model: str = "champion", seconds: float = 60, connections: int = 2) -> None:
-    table = pl.read_parquet(Layout(workspace).table, n_rows=2 * LONG_HISTORY)
+    table = pl.read_parquet(workspace / paths.TABLE, n_rows=2 * LONG_HISTORY)
     bodies = [request_body(stretch(table, HISTORY * index, HISTORY)) for index in range(DIFFERENT_REQUESTS)]
     long_body = request_body(stretch(table, 0, LONG_HISTORY))
     with service(workspace, model) as (server, port):

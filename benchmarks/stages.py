@@ -11,27 +11,29 @@ from tempfile import TemporaryDirectory
 import typer
 from processes import KT, measure
 
-from ktflow.nn.corpus import Corpus
-from ktflow.workspace.layout import Layout
+from ktflow.kt_models.base.corpus import Corpus
+from ktflow.workspace import paths
 
 
-def interactions_trained(layout: Layout, name: str) -> int:
-    with (layout.model(name) / "curve.csv").open() as curve:
-        return Corpus.load(layout.features).interactions * sum(row["phase"] == "train" for row in csv.DictReader(curve))
+def interactions_trained(root: Path, name: str) -> int:
+    with (root / paths.MODEL.format(model=name) / "curve.csv").open() as curve:
+        return Corpus.load(root / paths.FEATURES).interactions * sum(
+            row["phase"] == "train" for row in csv.DictReader(curve)
+        )
 
 
 def main(log: Path, models: str = "fused,maskt,deckt,dkt") -> None:
     names = models.split(",")
     with TemporaryDirectory() as folder:
-        layout = Layout(Path(folder))
-        measure([KT, "init"], layout.root)
-        layout.params.write_text(json.dumps({"data": {"path": str(log.resolve())}, "models": names}))
+        root = Path(folder)
+        measure([KT, "init"], root)
+        (root / paths.PARAMS).write_text(json.dumps({"data": {"path": str(log.resolve())}, "models": names}))
         print("| Stage | Seconds | GB | Training interactions a second |\n|---|---|---|---|")
         own = [f"{stage}@{name}" for name in names for stage in ("pretrain", "train", "evaluate")]
         for stage in ["check", "ingest", "split", "features", "screen", "graph", *own]:
-            usage = measure([KT, "stage", stage], layout.root)
+            usage = measure([KT, "stage", stage], root)
             kind, _, name = stage.partition("@")
-            rate = f"{interactions_trained(layout, name) / usage.wall:,.0f}" if kind == "train" else ""
+            rate = f"{interactions_trained(root, name) / usage.wall:,.0f}" if kind == "train" else ""
             print(f"| `{stage}` | {usage.wall:.1f} | {usage.gigabytes:.2f} | {rate} |", flush=True)
 
 

@@ -1,22 +1,27 @@
 """Knowledge tracing, from a raw answer log to a served model."""
 
+import os
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from ktflow.privacy import switch_off_usage_reports
-
 if TYPE_CHECKING:
-    from ktflow.tracer.tracer import Tracer
+    from ktflow.kt_models.tracer.tracer import Tracer
 
 __all__ = ["Tracer"]
 
-# Every entry point imports this package before the libraries that read these settings.
-switch_off_usage_reports()
+# DVC, MLflow and Prefect report usage by default. Every entry point imports this package before them.
+os.environ.update(
+    DO_NOT_TRACK="1",
+    DVC_NO_ANALYTICS="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    MLFLOW_MODEL_CATALOG_URI="",
+    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+)
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on demand: torch takes seconds to load, and `kt --help` does not need it.
+    # Imported on demand: torch takes a second to load, and `kt --help` does not need it.
     if name == "Tracer":
-        from ktflow.tracer.tracer import Tracer
-
-        return Tracer
+        return resolve_name("ktflow.kt_models.tracer.tracer:Tracer")
     raise AttributeError(f"module 'ktflow' has no attribute {name!r}")

@@ -8,15 +8,15 @@ import polars as pl
 import pytest
 import torch
 
-from ktflow.features import gaps, rows
-from ktflow.models import dkt, model_names
-from ktflow.nn.corpus import Corpus
-from ktflow.nn.scores import auc
-from ktflow.nn.sequences import Sequences, part_files
-from ktflow.nn.windows import Windows, whole_histories
-from ktflow.table import Roles, read_parts
+from ktflow.interactions.table import Roles, read_parts
+from ktflow.kt_models import dkt, model_names
+from ktflow.kt_models.base.corpus import Corpus
+from ktflow.kt_models.base.scores import auc
+from ktflow.kt_models.base.sequences import Sequences, part_files
+from ktflow.kt_models.base.windows import Windows, whole_histories
+from ktflow.kt_models.features import gaps, rows
+from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.tasks import features, split
-from ktflow.tracer.tracer import Tracer
 
 every_model = pytest.mark.parametrize("name", model_names())
 TOLERANCE = 1e-6  # a batch of another shape rounds differently

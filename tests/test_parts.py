@@ -7,13 +7,12 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from ktflow import table
-from ktflow.features import recent
-from ktflow.nn.sequences import Sequences, part_files
+from ktflow.interactions import table
+from ktflow.kt_models.base.sequences import Sequences, part_files
+from ktflow.kt_models.evaluation.metrics import summarise
+from ktflow.kt_models.features import recent
 from ktflow.tasks import features
 from ktflow.tasks.evaluate import evaluate
-from ktflow.tasks.metrics import summarise
-from ktflow.tasks.settings import FeatureParams
 
 
 @pytest.fixture(scope="module")
@@ -34,10 +33,10 @@ def test_parts_hold_the_chosen_students_whole_and_in_order(run, monkeypatch, ste
 
 def test_features(run, monkeypatch, tmp_path):
     monkeypatch.setattr(features, "UNSEEN_SHARE", 0)  # which rows are drawn depends on the parts
-    features.build_features(run.table, run.split, tmp_path / "one", FeatureParams(sample_rows=1500))
+    features.build_features(run.table, run.split, tmp_path / "one", 5.0, 32, sample_rows=1500)
     monkeypatch.setattr(table, "PART_ROWS", 300)
     monkeypatch.setattr(recent, "BLOCK_ROWS", 50)
-    features.build_features(run.table, run.split, tmp_path / "many", FeatureParams(sample_rows=1500))
+    features.build_features(run.table, run.split, tmp_path / "many", 5.0, 32, sample_rows=1500)
 
     for name in ("featurizer.json", "statistics.safetensors", "corpus.json", "corpus.safetensors"):
         assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "many" / name).read_bytes()
@@ -56,7 +55,7 @@ def test_evaluation(run, monkeypatch, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["metrics.json", "p.parquet", "plots"]
     predictions, metrics = pl.read_parquet(tmp_path / "p.parquet"), json.loads((tmp_path / "metrics.json").read_text())
     assert_frame_equal(predictions, pl.read_parquet(model.folder.with_name("predictions.parquet")), abs_tol=1e-6)
-    for side, expected in model.read_metrics().items():
+    for side, expected in model.measured.items():
         assert metrics[side] == pytest.approx(expected, abs=1e-4)
         by_name = summarise(predictions.filter(split=side).with_columns(question_answers=0, rare_concept=False))
         assert all(metrics[side][key] == by_name[key] for key in ("n", "students", "auc", "auc_low", "auc_high"))

@@ -32,7 +32,7 @@ def test_coin_flips_on_a_real_log_cannot_be_predicted(make_run, reference_data):
     log = pl.read_csv(reference_data / "benchmarks/assist2009.csv.gz", infer_schema=False)
     log = log.with_columns(correct=np.random.default_rng(0).integers(2, size=len(log)))
     trained = make_run(log, models=["fused"], epochs=4, context=[]).models["fused"]
-    assert trained.read_metrics()["test"]["auc"] == pytest.approx(0.5, abs=0.01)
+    assert trained.measured["test"]["auc"] == pytest.approx(0.5, abs=0.01)
 
 
 @pytest.mark.parametrize("log", ["ednet", "kddcup/cognitive_tutor.csv", "assistments/2009_fifteen_students.csv"])

@@ -1,3 +1,3 @@
-from ktflow.cli.entry import main
+from ktflow.cli.app import main
 
 main()

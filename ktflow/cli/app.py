@@ -1,21 +1,12 @@
-"""The `kt` command. Command modules import heavy libraries inside their functions, so that it starts quickly."""
+"""The `kt` command. Each command imports what it needs when it is called, so that `kt --help` is quick."""
 
 import sys
-from importlib import import_module
 
 import typer
 
+from ktflow.cli import datasets, experiment, pipeline, registry, use
 from ktflow.errors import UserError
-from ktflow.quick_start import collect_less_often
-
-COMMAND_MODULES = [
-    "pipeline",
-    "experiment",
-    "ingest",
-    "datasets",
-    "registry",
-    "use",
-]
+from ktflow.system.processes import collect_garbage_less_often
 
 app = typer.Typer(
     help="From a learning platform's answer log to a reviewed, served knowledge-tracing model.",
@@ -24,12 +15,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in COMMAND_MODULES:
-    app.add_typer(import_module(f"ktflow.cli.{module}").commands)
+for module in (pipeline, experiment, datasets, registry, use):
+    app.add_typer(module.commands)
 
 
 def main() -> None:
-    collect_less_often()
+    collect_garbage_less_often()
     try:
         app(prog_name="kt")
     except (UserError, OSError) as error:  # an OSError is a full disk or a missing permission: the user's to mend

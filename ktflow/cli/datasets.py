@@ -1,18 +1,35 @@
-"""Commands that get a log to work on: `kt simulate` and `kt fetch`."""
+"""Commands that get a log to work on: `kt ingest`, `kt simulate` and `kt fetch`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from ktflow.cli.options import Workspace
-from ktflow.errors import UserError
-from ktflow.tasks.fetch.catalogue import BENCHMARKS, HOST
-from ktflow.tasks.simulator.platform import Platform
+from ktflow.cli.options import Workspace, reads_a_log
+from ktflow.datasets.fetch.benchmarks import BENCHMARKS, HOST
+from ktflow.datasets.simulator.platform import Platform
+from ktflow.tasks.ingest.options import LogOptions
 
 commands = typer.Typer()
 
 LogFile = Annotated[Path, typer.Option(help="The log to write: .csv, .csv.gz or .parquet.")]
+
+
+@commands.command()
+@reads_a_log()
+def ingest(
+    options: LogOptions,
+    path: Annotated[Path, typer.Argument(help="The log: a file, an archive or a folder.", show_default=False)],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the table: .parquet or .csv.")],
+    workspace: Workspace = Path(),
+) -> None:
+    """Read a log into the interactions table, and say what was read, merged and dropped. Needs no workspace."""
+    from ktflow.system.frames import check_output
+    from ktflow.tasks.ingest import sources, stage
+
+    check_output(out, filter(None, (path, sources.question_table(path, options))))
+    typer.echo(stage.ingest(path, out, options).describe())
+    typer.echo(f"Wrote {out}")
 
 
 @commands.command()
@@ -30,12 +47,9 @@ def simulate(
     workspace: Workspace = Path(),
 ) -> None:
     """Write a simulated log."""
-    from ktflow.tasks.simulate import write_simulated_log
+    from ktflow.datasets.simulator.log import write_simulated_log
 
-    try:
-        platform = Platform(questions, concepts, mean_length)
-    except ValueError as error:
-        raise UserError(f"Cannot simulate this platform: {error}") from error
+    platform = Platform(questions, concepts, mean_length)
     rows = write_simulated_log(out, students, seed, mastery_out, platform, as_ednet=format == "ednet")
     typer.echo(f"Wrote {rows:,} simulated interactions of {students:,} students to {out}")
 
@@ -48,7 +62,7 @@ def fetch(
     workspace: Workspace = Path(),
 ) -> None:
     """Download a public benchmark and check its hash."""
-    from ktflow.tasks.fetch import download
+    from ktflow.datasets.fetch import download
 
     rows = download.fetch(name, out, mirror)
     typer.echo(f"Wrote {rows:,} interactions of {name} to {out}")

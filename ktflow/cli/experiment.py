@@ -1,20 +1,14 @@
 """`kt experiment`."""
 
-import os
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from ktflow.cli.options import Workspace
+from ktflow.datasets.fetch.benchmarks import HOST
 from ktflow.errors import UserError
-from ktflow.tasks.fetch.catalogue import HOST
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from ktflow.experiments.jobs import Runner
 
 commands = typer.Typer()
 
@@ -52,24 +46,17 @@ def experiment(
     """Compare models and variants over folds and seeds, or tune one. Resumes where it stopped."""
     if workers and cluster:
         raise UserError("--workers starts local processes, and --cluster uses Dask's. Give one of them.")
-    from ktflow.experiments.command import Request, run_experiment
+    from ktflow.experiments import command
     from ktflow.experiments.file import Narrowing
     from ktflow.experiments.logs import Benchmarks
+    from ktflow.flows.experiment import launch_locally, launch_on_dask
 
-    narrowing = Narrowing(datasets, models, folds, seeds, variant or (), settings or (), against)
-    request = Request(file, workspace, narrowing, Benchmarks(data and data.expanduser(), mirror), out, tables_only)
+    grid = command.checked_grid(file, Narrowing(datasets, models, folds, seeds, variant or (), settings or (), against))
+    launch = partial(launch_on_dask, cluster) if cluster else partial(launch_locally, workers)
     try:
-        run_experiment(request, partial(_launch, workers, cluster))
+        command.run_experiment(
+            grid, workspace, Benchmarks(data and data.expanduser(), mirror), out, None if tables_only else launch
+        )
     except KeyboardInterrupt:
         typer.echo("Stopped. The same command resumes from the last finished epoch.", err=True)
         raise
-
-
-def _launch(workers: int | None, cluster: str | None, name: str, body: "Callable[[Runner], None]") -> None:
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # its lines go to its server only
-    from ktflow.flows.experiment import launch_locally, launch_on_dask
-
-    if cluster:
-        launch_on_dask(cluster, name, body)
-    else:
-        launch_locally(workers, name, body)

@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from ktflow.cli import log_options as log
-from ktflow.cli.options import Workspace
+from ktflow.cli.options import Workspace, reads_a_log
 from ktflow.errors import UserError
-from ktflow.workspace.layout import Layout
+from ktflow.system.processes import end_with_parent, reuse_freed_memory
+from ktflow.tasks.ingest.options import LogOptions
+from ktflow.workspace import paths
 
 commands = typer.Typer()
 
@@ -20,15 +21,17 @@ def init(
     workspace: Workspace = Path(),
 ) -> None:
     """Make a workspace, or add what an existing one lacks."""
-    from ktflow.workspace.run import init_workspace
+    from ktflow.workspace.create import init_workspace
 
-    layout = Layout(folder or workspace)
-    init_workspace(layout)
-    typer.echo(f"{layout.root} is a workspace. Its parameters are in params.yaml; train with `kt run --data PATH`.")
+    root = (folder or workspace).resolve()
+    init_workspace(root)
+    typer.echo(f"{root} is a workspace. Its parameters are in params.yaml; train with `kt run --data PATH`.")
 
 
 @commands.command()
+@reads_a_log()
 def run(
+    options: LogOptions,
     data: Annotated[
         Path | None, typer.Option(help="The log: a file or a folder. Without one, it is simulated.")
     ] = None,
@@ -37,32 +40,16 @@ def run(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any parameter, as in dkt.train.epochs=5.")
     ] = None,
     allow_shrink: Annotated[bool, typer.Option("--allow-shrink", help="Accept a log that has lost data.")] = False,
-    format: log.Format = None,
-    map: log.Map = None,
-    questions: log.Questions = None,
-    pass_mark: log.PassMark = None,
-    context: log.Context = None,
-    ignore: log.Ignore = None,
-    dates: log.Dates = None,
-    time_marks: log.TimeMarks = None,
-    encoding: log.Encoding = None,
     workspace: Workspace = Path(),
 ) -> None:
     """Write the options to params.yaml, then train, evaluate and register whatever is out of date."""
+    from ktflow.flows.pipeline import run_flow
     from ktflow.workspace.params_file import Changes
     from ktflow.workspace.run import open_run
 
-    data, questions = (path and path.expanduser().absolute() for path in (data, questions))
-    options = log.log_options(format, map, questions, pass_mark, context, ignore, dates, time_marks, encoding)
-    changes = Changes(data, options, models, settings or [])
-    # The stages speak for themselves on the terminal; Prefect's own lines go to its server only.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    with open_run(Layout(workspace), changes, allow_shrink) as opened:
-        from ktflow.flows.pipeline import run_flow
-        from ktflow.flows.server import prefect_api
-
-        with prefect_api():
-            run_flow(opened)
+    changes = Changes(data and data.expanduser().absolute(), options, models, settings or [])
+    with open_run(workspace, changes, allow_shrink) as opened:
+        run_flow(opened)
 
 
 @commands.command()
@@ -71,21 +58,23 @@ def stage(
     workspace: Workspace = Path(),
 ) -> None:
     """Run one stage. DVC calls this."""
+    if "DVC_STAGE" in os.environ:
+        end_with_parent(os.getppid())
+    reuse_freed_memory()
     from ktflow.workspace.runner import run_stage
 
-    raise typer.Exit(run_stage(Layout(workspace), name))
+    run_stage(workspace, name)
 
 
 @commands.command()
 def join(workspace: Workspace = Path()) -> None:
     """Lend this host to the training of a shared workspace whose `hosts` is above 1, until stopped."""
-    from ktflow.tasks.distributed.join import join_jobs
+    from ktflow.kt_models.training.distributed.hosts import join_jobs
 
-    layout = Layout(workspace)
-    if not layout.params.exists():
-        raise UserError(f"There is no workspace at {layout.root}. Check --workspace, and that this host mounts it.")
-    typer.echo(f"Waiting for training in {layout.root}. Stop with Ctrl-C.")
-    join_jobs(layout.all_checkpoints, typer.echo)
+    if not (workspace / paths.PARAMS).exists():
+        raise UserError(f"There is no workspace at {workspace}. Check --workspace, and that this host mounts it.")
+    typer.echo(f"Waiting for training in {workspace}. Stop with Ctrl-C.")
+    join_jobs(workspace / paths.CHECKPOINTS)
 
 
 @commands.command()
@@ -98,7 +87,7 @@ def schedule(
     """Retrain on a schedule, as a Prefect deployment, until stopped."""
     from ktflow.flows.schedule import serve_schedule
 
-    serve_schedule(Layout(workspace), cron, timezone, port)
+    serve_schedule(workspace, cron, timezone, port)
 
 
 @commands.command()
@@ -108,9 +97,9 @@ def restore(
     workspace: Workspace = Path(),
 ) -> None:
     """Bring back the table and the parameters that a registered version was trained from."""
-    from ktflow.workspace.history import restore_version
+    from ktflow.workspace.versions import restore_version
 
-    typer.echo(restore_version(Layout(workspace), version, out))
+    typer.echo(restore_version(workspace, version, out))
 
 
 @commands.command()
@@ -119,6 +108,6 @@ def prune(
     workspace: Workspace = Path(),
 ) -> None:
     """Empty DVC's cache of earlier runs, but for the tables behind the champion, its forerunner and any other alias."""
-    from ktflow.workspace.history import prune_cache
+    from ktflow.workspace.versions import prune_cache
 
-    typer.echo(prune_cache(Layout(workspace), keep))
+    typer.echo(prune_cache(workspace, keep))

@@ -10,12 +10,9 @@ import typer
 
 from ktflow.cli.options import Workspace
 from ktflow.errors import UserError
-from ktflow.registry.catalog import open_catalog
 from ktflow.registry.markdown import figure, table
-from ktflow.registry.moves import read_moves, roll_back
-from ktflow.registry.store import open_store
 from ktflow.registry.version import CHALLENGER
-from ktflow.workspace.layout import Layout
+from ktflow.workspace.paths import TABLE
 
 commands = typer.Typer()
 
@@ -26,11 +23,11 @@ Reason = Annotated[str, typer.Option(metavar="TEXT", help="Kept in the record of
 @commands.command()
 def review(version: Candidate = CHALLENGER, workspace: Workspace = Path()) -> None:
     """Compare the challenger with the champion, on current students that neither has seen."""
-    store = open_store(workspace)
-    challenger = open_catalog(store).find(version)
-    from ktflow.tasks.review import gate
+    from ktflow.registry.review import gate
+    from ktflow.registry.store import open_store
 
-    typer.echo(gate.review(store, Layout(workspace).table, challenger))
+    store = open_store(workspace)
+    typer.echo(gate.review(store, workspace / TABLE, store.find(version)))
 
 
 @commands.command()
@@ -41,16 +38,19 @@ def promote(
     workspace: Workspace = Path(),
 ) -> None:
     """Make a version the champion, unless a review finds it significantly worse."""
-    store = open_store(workspace)
-    challenger = open_catalog(store).find(version)
-    from ktflow.tasks.review import gate
+    from ktflow.registry.review import gate
+    from ktflow.registry.store import open_store
 
-    typer.echo(gate.promote(store, Layout(workspace).table, challenger, force, reason))
+    store = open_store(workspace)
+    typer.echo(gate.promote(store, workspace / TABLE, store.find(version), force, reason))
 
 
 @commands.command()
 def rollback(reason: Reason = "", workspace: Workspace = Path()) -> None:
     """Undo the last promotion."""
+    from ktflow.registry.moves import roll_back
+    from ktflow.registry.store import open_store
+
     typer.echo(f"Rolled back. The champion is {roll_back(open_store(workspace), reason or 'No reason given.')}.")
 
 
@@ -60,11 +60,13 @@ def versions(
     workspace: Workspace = Path(),
 ) -> None:
     """List the newest versions, and the record of promotions and rollbacks."""
+    from ktflow.registry.moves import read_moves
+    from ktflow.registry.store import open_store
+
     store = open_store(workspace)
-    catalog = open_catalog(store)
-    aliases = catalog.aliases()
+    aliases = store.aliases()
     rows = []
-    for version in catalog.newest(count):
+    for version in store.newest(count):
         notes = [alias for alias in sorted(aliases) if aliases[alias] == version.number]
         notes += [flag for flag in ("simulated", "experiment") if version.tags.get(flag) == "true"]
         facts = version.tags.get("data_hash", "")[:8], figure(json.loads(version.tags.get("valid_auc", "null")))
@@ -77,6 +79,8 @@ def versions(
 @commands.command()
 def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000, workspace: Workspace = Path()) -> None:
     """Open MLflow's pages on this workspace, on loopback."""
+    from ktflow.registry.store import open_store
+
     store = open_store(workspace)
     if store.uri.startswith(("http://", "https://")):
         typer.echo(f"This workspace registers to the MLflow server at {store}. Open that address.")

@@ -4,18 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
-
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from typing import Annotated, Any, TypeVar
 
 from ktflow.errors import UserError
 from ktflow.experiments.parameters import Settings, nested
-from ktflow.models import model_names
-from ktflow.ranges import require_range
-from ktflow.tasks.ingest.options import LogOptions
-from ktflow.tasks.settings import Runtime, SplitParams
-from ktflow.workspace.schema import SimulateParams
+from ktflow.kt_models import model_names
+from ktflow.kt_models.base.config import Range
+from ktflow.workspace.params import RunParams
+from ktflow.workspace.params_file import parse_yaml, split_names, split_setting
+from ktflow.workspace.stages import DataParams, SimulateParams, SplitParams
 from ktflow.workspace.validation import build_section, suggestion
 
 Entry = TypeVar("Entry")
@@ -26,16 +23,15 @@ MAX_FILE_BYTES = 2**18
 
 
 @dataclass(frozen=True)
-class DataSet(LogOptions):
-    """Without `path` or `simulate`, it is the benchmark of its name."""
+class DataSet(DataParams):
+    """Its `path` counts from the experiment file. Without that or `simulate`, it is the benchmark of its name."""
 
-    path: str | None = None  # absolute, or relative to the experiment file
     simulate: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.path == "" or (self.path and self.simulate is not None):
-            raise ValueError("path must name a log, or be left out for a benchmark or a simulated log")
+        if self.path and self.simulate is not None:
+            raise ValueError("path must be left out for a simulated log")
         build_section(SimulateParams, self.simulate, "simulate.")
 
 
@@ -51,9 +47,9 @@ class Repeats:
             if values is not None:
                 _require_distinct(name, values)
         for fold in self.folds or ():
-            SplitParams(fold)
+            build_section(SplitParams, {"fold": fold})
         for seed in self.seeds or ():
-            Runtime(seed)
+            build_section(RunParams, {"seed": seed})
 
 
 @dataclass(frozen=True)
@@ -68,13 +64,11 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Tuning:
-    trials: int = 20
-    seed: int = 0  # of the search
+    trials: Annotated[int, Range(1, MAX_TRIALS)] = 20
+    seed: Annotated[int, Range(0, 2**32 - 1)] = 0  # of the search
     space: dict[str, Any] = field(default_factory=dict)  # key -> a list of choices, or low, high and log
 
     def __post_init__(self) -> None:
-        require_range(self, "trials", low=1, high=MAX_TRIALS)
-        require_range(self, "seed", low=0, high=2**32 - 1)
         _require_distinct("space", list(self.space))
 
 
@@ -83,7 +77,7 @@ class Scalars(Repeats):
     """The keys of the file that are not lists of named entries."""
 
     folds: tuple[int, ...] = (SplitParams.fold,)
-    seeds: tuple[int, ...] = (Runtime.seed,)
+    seeds: tuple[int, ...] = (RunParams.seed,)
     set: Settings = field(default_factory=dict)
     against: str = DEFAULT
     metrics: tuple[str, ...] = ("auc", "accuracy", "rmse")
@@ -191,10 +185,9 @@ def _checked(experiment: Experiment) -> Experiment:
 
 def _load(text: bytes | str, source: str) -> Any:
     try:
-        return _with_text_keys(YAML(typ="safe").load(text))
-    except (YAMLError, ValueError, TypeError, RecursionError) as error:
-        detail = "\n".join(str(error).strip().splitlines()[:6]).replace('"<byte string>"', source)
-        raise UserError(f"{source} is not valid YAML.\n{detail}") from error
+        return _with_text_keys(parse_yaml(text, source))
+    except RecursionError:
+        raise UserError(f"{source} is not valid YAML: a value holds itself.") from None
 
 
 def _with_text_keys(value: Any) -> Any:
@@ -218,14 +211,12 @@ def _entries(entry: type[Entry], document: dict[str, Any], key: str) -> dict[str
 
 
 def _names(text: str | None, otherwise: dict[str, Any]) -> list[str]:
-    return list(otherwise) if text is None else [name.strip() for name in text.split(",") if name.strip()]
+    return list(otherwise) if text is None else split_names(text)
 
 
 def _setting(text: str) -> Settings:
-    key, equals, value = text.partition("=")
-    if not (key.strip() and equals):
-        raise UserError(f"--set takes KEY=VALUE, but got {text!r}.")
-    return {key.strip(): _load(value, f"The value of --set {key}")}
+    key, value = split_setting(text)
+    return {key: _load(value, f"The value of --set {key}")}
 
 
 def _require_distinct(name: str, values: Sequence[Any]) -> None:

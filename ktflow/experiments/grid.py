@@ -6,14 +6,15 @@ from itertools import product
 from typing import Any
 
 from ktflow.errors import UserError
-from ktflow.experiments.cache import Cache
 from ktflow.experiments.file import DEFAULT, MAX_TRIALS, Experiment, within
-from ktflow.experiments.parameters import Parameters, Settings, complete, models_named
+from ktflow.experiments.logs import on_the_log_of
+from ktflow.experiments.parameters import Settings, complete, models_named
 from ktflow.experiments.trial import SECONDS, Trial
-from ktflow.models import model_class
-from ktflow.nn.model import Model
-from ktflow.tasks.metrics import SLICES
-from ktflow.workspace.hashes import value_hash
+from ktflow.kt_models import model_class
+from ktflow.kt_models.base.model import Model
+from ktflow.kt_models.evaluation.metrics import SLICES
+from ktflow.system.hashes import value_hash
+from ktflow.workspace.stage import Params
 from ktflow.workspace.validation import suggestion
 
 METRICS = ("auc", "accuracy", "rmse", "log_loss", "ece", *(f"auc_{name}" for name in SLICES), *SECONDS)
@@ -22,7 +23,7 @@ METRICS = ("auc", "accuracy", "rmse", "log_loss", "ece", *(f"auc_{name}" for nam
 @dataclass(frozen=True)
 class Grid:
     experiment: Experiment
-    params: dict[tuple[str, str], Parameters]  # (model, variant) -> its parameters
+    params: dict[tuple[str, str], Params]  # (model, variant) -> its parameters
     sweeps: dict[tuple[str, str], list[tuple[Any, str]]]  # (sweep, model) -> each value and its variant
 
 
@@ -37,7 +38,7 @@ class Row:
 
     def label(self, trial: Trial) -> str:
         variant = "" if self.variant == DEFAULT else f" ({self.variant})"
-        return f"{self.data}: {self.model}{variant}, fold {trial.fold}, seed {trial.seed}"
+        return f"{self.data}: {self.model}{variant}, fold {trial.params['split']['fold']}, seed {trial.params['seed']}"
 
 
 def make_grid(experiment: Experiment) -> Grid:
@@ -82,11 +83,11 @@ def require_reference(grid: Grid) -> None:
         raise UserError(f"`against` is {against!r}, which is no model or variant here. {suggestion(against, names)}")
 
 
-def make_rows(grid: Grid, table_keys: dict[str, str], cache: Cache) -> list[Row]:
+def make_rows(grid: Grid, ingested: dict[str, Trial]) -> list[Row]:
     rows = []
-    for (data, table), ((model, variant), params) in product(table_keys.items(), grid.params.items()):
+    for (data, log), ((model, variant), params) in product(ingested.items(), grid.params.items()):
         repeats = product(*grid.experiment.repeats(model))
-        rows.append(Row(data, model, variant, {pair: Trial(cache, table, model, params, *pair) for pair in repeats}))
+        rows.append(Row(data, model, variant, {pair: on_the_log_of(log, params, *pair) for pair in repeats}))
     return rows
 
 
@@ -99,9 +100,9 @@ def in_running_order(rows: list[Row], experiment: Experiment) -> list[tuple[Row,
     uses: Counter[str] = Counter()
     for row in rows:
         folds, seeds = ({value: rank for rank, value in enumerate(values)} for values in experiment.repeats(row.model))
-        for trial in row.trials.values():
+        for (fold, seed), trial in row.trials.items():
             if trial.key not in ranked:
-                ranked[trial.key] = (seeds[trial.seed], folds[trial.fold], uses[trial.keys["pretrain"]]), row, trial
+                ranked[trial.key] = (seeds[seed], folds[fold], uses[trial.keys["pretrain"]]), row, trial
                 uses[trial.keys["pretrain"]] += 1
     return [(row, trial) for _, row, trial in sorted(ranked.values(), key=lambda entry: entry[0])]
 

@@ -10,7 +10,23 @@ from ktflow.experiments.paired import paired_frame
 from ktflow.experiments.plots import sensitivity_page
 from ktflow.experiments.results import FAILED, summary_frame, trials_frame
 from ktflow.experiments.tables import as_latex, as_markdown, make_tables
-from ktflow.tasks.output import write_frame, written_whole
+from ktflow.system.files import replace_bytes
+from ktflow.system.frames import write_frame
+
+# Each file of results, and a phrase by which it is told from a user's file of that name.
+RESULT_FILES = {
+    **dict.fromkeys(("trials.csv", "summary.csv", "paired.csv"), b"data,model,variant,"),
+    **dict.fromkeys(("results.md", "results.tex"), b"standard deviation over the n finished folds and seeds"),
+    "sensitivity.html": b"Means over folds and seeds.",
+    "attempts.csv": b"attempt,status,valid_auc,",
+    "best.yaml": b"before tuning.",
+}
+
+
+def refuse_foreign_results(out: Path) -> None:
+    present = {name: (out / name).read_bytes() for name in RESULT_FILES if (out / name).exists()}
+    if foreign := [name for name, content in present.items() if RESULT_FILES[name] not in content]:
+        raise UserError(f"{out} holds {', '.join(foreign)}, which ktflow did not write. Move them, or change --out.")
 
 
 def write_results(grid: Grid, rows: list[Row], out: Path) -> None:
@@ -21,10 +37,10 @@ def write_results(grid: Grid, rows: list[Row], out: Path) -> None:
     for name, frame in {"trials": trials, "summary": summary, "paired": paired}.items():
         write_frame(frame, out / f"{name}.csv")
     tables = make_tables(trials, summary, paired)
-    write_text(as_markdown(tables), out / "results.md")
-    write_text(as_latex(tables), out / "results.tex")
+    replace_bytes(out / "results.md", as_markdown(tables).encode())
+    replace_bytes(out / "results.tex", as_latex(tables).encode())
     if grid.sweeps:
-        write_text(sensitivity_page(grid, summary), out / "sensitivity.html")
+        replace_bytes(out / "sensitivity.html", sensitivity_page(grid, summary).encode())
     else:
         (out / "sensitivity.html").unlink(missing_ok=True)  # an earlier run's would not match these tables
 
@@ -37,8 +53,3 @@ def write_results(grid: Grid, rows: list[Row], out: Path) -> None:
     print(f"The results are in {out}", flush=True)
     if failed := trials.filter(status=FAILED)["trial"].n_unique():
         raise UserError(f"{failed} of {trials['trial'].n_unique()} trials failed. The next run tries them again.")
-
-
-def write_text(text: str, out: Path) -> None:
-    with written_whole(out) as draft:
-        draft.write_text(text, encoding="utf-8")

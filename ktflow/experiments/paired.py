@@ -8,9 +8,11 @@ import polars as pl
 from ktflow.experiments.file import DEFAULT
 from ktflow.experiments.grid import Row
 from ktflow.experiments.results import NAMES
-from ktflow.experiments.trial import PREDICTIONS, Trial
-from ktflow.nn.sequences import Array
-from ktflow.tasks.metrics import resampled_auc
+from ktflow.experiments.trial import Trial
+from ktflow.kt_models.base.sequences import Array
+from ktflow.kt_models.evaluation.metrics import resampled_auc
+from ktflow.system.frames import read_parquet
+from ktflow.workspace.paths import PREDICTIONS
 
 MIN_STUDENTS = 20  # with fewer, resampling them understates the spread
 # Enough that Holm's product can still fall to 0.01, for up to 100 comparisons.
@@ -71,7 +73,7 @@ class _Bootstrap:
         if not pairs:
             return None
         differences = np.array([_auc(one) - _auc(other) for one, other in pairs])
-        students = min(one.metrics()["test"]["students"] for one, _ in pairs)
+        students = min(one.result.measured["test"]["students"] for one, _ in pairs)
         record = {name: getattr(row, name) for name in NAMES} | {
             "against_model": reference.model,
             "against_variant": reference.variant,
@@ -87,11 +89,11 @@ class _Bootstrap:
 
     def _areas(self, trial: Trial) -> Array:
         if trial.key not in self.areas:
-            predictions = pl.read_parquet(trial.output("evaluate") / PREDICTIONS)
+            predictions = read_parquet(trial.path(PREDICTIONS))
             scored = predictions.filter(pl.col("split") == "test", pl.col("position") > 0)
             self.areas[trial.key] = resampled_auc(scored, self.resamples)
         return self.areas[trial.key]
 
 
 def _auc(trial: Trial) -> float:
-    return trial.metrics()["test"]["auc"]
+    return trial.result.measured["test"]["auc"]

@@ -1,39 +1,25 @@
 """A trial's parameters: the keys of params.yaml, dotted or nested, laid over the defaults."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from ktflow.errors import UserError
-from ktflow.models import model_class, model_names
-from ktflow.tasks.settings import FeatureParams, GraphParams, Runtime, ScreenParams
-from ktflow.workspace.validation import build_section, plain
+from ktflow.kt_models import model_names
+from ktflow.workspace.params import complete_params
+from ktflow.workspace.stage import Params
 
 Settings = dict[str, Any]  # key -> value, as a user wrote them
-Parameters = dict[str, Any]  # as params.yaml holds them: the shared sections and one model's, all complete
 
 SET_ELSEWHERE = {"seed": "seeds", "split": "folds", "models": "models", "data": "data", "simulate": "data"}
+NOT_FOR_TRIALS = ("guard", "registry", "processes", "hosts")
 
 
-@dataclass(frozen=True)
-class SharedParams:
-    device: Literal["auto", "cpu", "cuda"] = Runtime.device
-    mixed_precision: bool = Runtime.mixed_precision
-    features: FeatureParams = field(default_factory=FeatureParams)
-    screen: ScreenParams = field(default_factory=ScreenParams)
-    graph: GraphParams = field(default_factory=GraphParams)
-
-
-def complete(model: str, *layers: Settings) -> Parameters:
-    """Later layers win. Raises UserError for a mistake in any section, another model's too."""
+def complete(model: str, *layers: Settings) -> Params:
+    """Later layers win."""
     written = nested(*layers)
-    for key in written.keys() & SET_ELSEWHERE.keys():
-        raise UserError(f"An experiment cannot set the parameter {key}. Use its own key `{SET_ELSEWHERE[key]}`.")
-    shared = plain(build_section(SharedParams, written, others=model_names()))
-    sections = {
-        name: build_section(model_class(name).Config, written.get(name), f"{name}.")
-        for name in [model, *models_named(written)]
-    }
-    return shared | {model: plain(sections[model])}
+    for key in written.keys() & {*SET_ELSEWHERE, *NOT_FOR_TRIALS}:
+        advice = f" Use its own key `{SET_ELSEWHERE[key]}`." if key in SET_ELSEWHERE else ""
+        raise UserError(f"An experiment cannot set the parameter {key}.{advice}")
+    return complete_params(written | {"models": [model]})
 
 
 def models_named(settings: Settings) -> list[str]:

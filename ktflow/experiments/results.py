@@ -6,7 +6,7 @@ import polars as pl
 
 from ktflow.experiments.grid import Row
 from ktflow.experiments.trial import SECONDS, Trial
-from ktflow.tasks.output import written_whole
+from ktflow.system.files import replace_bytes
 
 SIDES = ("valid", "test")
 NAMES = ("data", "model", "variant")
@@ -15,8 +15,7 @@ FINISHED, FAILED, NOT_RUN = "finished", "failed", "not run"
 
 def note_failure(trial: Trial, failure: str) -> None:
     """For the tables only: the next run tries again."""
-    with written_whole(trial.cache.folder("failures", trial.key)) as draft:
-        draft.write_text(failure, encoding="utf-8")
+    replace_bytes(trial.root / "failures" / trial.key, failure.encode())
 
 
 def trials_frame(rows: list[Row], metrics: tuple[str, ...]) -> pl.DataFrame:
@@ -30,10 +29,10 @@ def trials_frame(rows: list[Row], metrics: tuple[str, ...]) -> pl.DataFrame:
     )
     records = [
         {name: getattr(row, name) for name in NAMES}
-        | {"fold": trial.fold, "seed": trial.seed, "trial": trial.key}
+        | {"fold": fold, "seed": seed, "trial": trial.key}
         | _outcome(trial, metrics)
         for row in rows
-        for trial in row.trials.values()
+        for (fold, seed), trial in row.trials.items()
     ]
     return pl.DataFrame(records, schema)
 
@@ -59,9 +58,9 @@ def summary_frame(trials: pl.DataFrame, metrics: tuple[str, ...]) -> pl.DataFram
 
 def _outcome(trial: Trial, metrics: tuple[str, ...]) -> dict[str, object]:
     if not trial.finished:
-        note = trial.cache.folder("failures", trial.key)
+        note = trial.root / "failures" / trial.key
         return {"status": FAILED, "failure": note.read_text(encoding="utf-8")} if note.exists() else {"status": NOT_RUN}
-    measured, seconds = trial.metrics(), trial.seconds()
+    measured, seconds = trial.result.measured, trial.seconds()
     values = {f"{side}_{name}": (measured[side] | seconds).get(name) for side in SIDES for name in metrics}
     finite = {name: value for name, value in values.items() if value is not None and math.isfinite(value)}
     return {"status": FINISHED, **finite, **seconds}

@@ -1,8 +1,6 @@
 """The parameters that tuning may change, and how Optuna draws them."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -10,11 +8,12 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from ktflow.errors import UserError
 from ktflow.experiments.file import Experiment, within
 from ktflow.experiments.parameters import Settings, complete, models_named
+from ktflow.workspace.stage import look_up
 from ktflow.workspace.validation import build_section
 
 
 @dataclass(frozen=True)
-class Range:
+class Interval:
     low: float | None = None
     high: float | None = None
     log: bool = False
@@ -58,8 +57,7 @@ def _distribution(model: str, common: Settings, key: str, given: Any) -> BaseDis
         return CategoricalDistribution(range(len(given)))
     if not isinstance(given, dict):
         raise UserError("Give a list of choices, or a range such as {low: 0.001, high: 0.1, log: true}.")
-    log = build_section(Range, given).log
-    low: Any  # both ends take the parameter's own type
-    high: Any
-    low, high = (reduce(getitem, key.split("."), complete(model, common, {key: given[end]})) for end in ("low", "high"))
+    log = build_section(Interval, given).log
+    # Both ends take the parameter's own type.
+    low, high = (look_up(complete(model, common, {key: given[end]}), key) for end in ("low", "high"))
     return IntDistribution(low, high, log) if isinstance(low, int) else FloatDistribution(low, high, log)

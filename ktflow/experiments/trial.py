@@ -1,147 +1,104 @@
-"""One model with one set of parameters, on one fold of one log, with one seed: the pipeline's stages, each cached."""
+"""One model with one set of parameters, on one log: the pipeline's stages up to `evaluate`.
+
+DVC runs one pipeline at a time in a workspace, so each stage's outputs go in a folder named after their `output_keys`.
+"""
 
 import json
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ktflow.errors import UserError
-from ktflow.experiments.cache import COST, Cache
-from ktflow.experiments.logs import TABLE, ingest_once
-from ktflow.experiments.parameters import Parameters, complete
-from ktflow.models import model_class
-from ktflow.nn.config import build_config
-from ktflow.nn.prepared import Prepared
-from ktflow.tasks import settings
-from ktflow.tasks.evaluate import evaluate
-from ktflow.tasks.features import build_features
-from ktflow.tasks.graph import build_graph
-from ktflow.tasks.ingest.options import LogOptions
-from ktflow.tasks.split import split_students
-from ktflow.tasks.train import Watcher, pretrain, train
-from ktflow.workspace.hashes import code_hash, value_hash
+from filelock import FileLock
 
-SPLIT, METRICS, PREDICTIONS = "split.parquet", "metrics.json", "predictions.parquet"
+from ktflow.errors import UserError
+from ktflow.kt_models.evaluation.results import TrainedModel
+from ktflow.system.files import remove
+from ktflow.workspace import paths
+from ktflow.workspace.plan import make_plan, output_keys
+from ktflow.workspace.stage import Params, file_name
+from ktflow.workspace.stages import PRODUCERS, STAGES
+
+COST = "cost.json"
 SECONDS = ("wall_seconds", "cpu_seconds")
+
+Work = Callable[[], object]  # can be pickled, and leaves its result in the trials' folder
+# Starts each named Work, in order. As each ends, yields its name and, if it failed, why.
+Runner = Callable[[dict[str, Work]], Iterator[tuple[str, str | None]]]
 
 
 @dataclass(frozen=True)
 class Trial:
-    cache: Cache
-    table_key: str
-    model: str
-    params: Parameters
-    fold: int = settings.SplitParams.fold
-    seed: int = settings.Runtime.seed
+    root: Path  # the folder of all trials
+    params: Params  # with one model, and an absolute data.path
+    log_hash: str
+
+    @property
+    def model(self) -> str:
+        return self.params["models"][0]
 
     @cached_property
     def keys(self) -> dict[str, str]:
-        """Of each stage, from those before it. They travel with the trial to its worker."""
-        return self._keys()
+        """They travel with the trial to its worker."""
+        return output_keys(make_plan(self.params, self.log_hash), self.model)
 
     @property
     def key(self) -> str:
         return self.keys["evaluate"]
 
     @property
-    def table(self) -> Path:
-        return self.cache.folder("tables", self.table_key) / TABLE
-
-    @property
-    def split(self) -> Path:
-        return self.output("split") / SPLIT
-
-    @property
     def finished(self) -> bool:
-        return self.output("evaluate").exists()
+        return self.folder("evaluate").exists()
 
-    def output(self, stage: str) -> Path:
-        return self.cache.folder(stage, self.keys[stage])
+    @cached_property
+    def result(self) -> TrainedModel:
+        return TrainedModel(self.model, *map(self.path, (paths.MODEL, paths.METRICS, paths.PLOTS)))
 
-    def metrics(self) -> dict[str, dict[str, Any]]:
-        """Side -> name -> value."""
-        return json.loads((self.output("evaluate") / METRICS).read_bytes())
+    def folder(self, stage: str) -> Path:
+        """It exists only once it is complete."""
+        return self.root / stage / self.keys[stage]
+
+    def path(self, output: str, model: str = "") -> Path:
+        """The trial's own copy of one of a workspace's outputs."""
+        return self.folder(PRODUCERS[output]) / file_name(output, self.model)
 
     def seconds(self) -> dict[str, float]:
-        """Of pretraining, whether or not it was shared, training and evaluation."""
-        costs = [json.loads((self.output(stage) / COST).read_bytes()) for stage in ("pretrain", "train", "evaluate")]
+        """Of the model's own stages, whether or not another trial shares them."""
+        costs = [json.loads((self.folder(name) / COST).read_bytes()) for name in STAGES if STAGES[name].per_model]
         return {name: sum(cost[name] for cost in costs) for name in SECONDS}
 
-    def run(self) -> "Trial":
-        """Makes whatever the cache lacks."""
-        self.prepare()
-        self._make("train", self.train)
-        self._make("evaluate", self._evaluate)
-        return self
+    def run(self, last: str = "evaluate") -> None:
+        """Makes whatever is missing after `ingest`, which is left to the command that can see the log."""
+        if not self.folder("ingest").exists() or Trial(self.root, self.params, self.log_hash).keys != self.keys:
+            raise UserError("This worker cannot see the workspace, or has other code than the experiment began with.")
+        self.make(last)
 
-    def prepare(self) -> None:
-        """The stages before `train`."""
-        if not self.table.exists() or self._keys() != self.keys:
-            raise UserError(
-                "This worker cannot see the workspace, or has other code than `kt experiment` started with."
-            )
-        features = self.output("features")
-        self._make("split", self._split)
-        self._make("features", self._features)
-        self._make("screen", self._screen)
-        self._make("graph", lambda out, _: build_graph(features, out, settings.GraphParams(**self.params["graph"])))
-        self._make("pretrain", lambda out, scratch: pretrain(*self._inputs(), out, self._runtime(), scratch))
+    def make(self, stage: str) -> None:
+        """Unless it is there already. The stages that it depends on come first."""
+        if not self.folder(stage).exists():
+            for path in STAGES[stage].deps.values():
+                self.make(PRODUCERS[path])
+            make_once(self.folder(stage), lambda out, scratch: self.run_stage(stage, out, scratch))
 
-    def train(self, out: Path, scratch: Path, on_epoch: Watcher = None) -> None:
-        train(*self._inputs(), self.output("pretrain"), out, self._runtime(), scratch, on_epoch)
-
-    def _split(self, out: Path, _: Path) -> None:
-        out.mkdir()
-        split_students(self.table, out / SPLIT, settings.SplitParams(self.fold))
-
-    def _features(self, out: Path, _: Path) -> None:
-        build_features(self.table, self.split, out, settings.FeatureParams(**self.params["features"]))
-
-    def _screen(self, out: Path, _: Path) -> None:
-        from ktflow.tasks.screen import screen_features  # scikit-learn takes seconds to import
-
-        screen_features(self.output("features"), out, settings.ScreenParams(**self.params["screen"]))
-
-    def _evaluate(self, out: Path, _: Path) -> None:
-        out.mkdir()
-        evaluate(self.output("train"), self.table, self.split, out / PREDICTIONS, out / METRICS, out / "plots")
-
-    def _make(self, stage: str, build: Callable[[Path, Path], object]) -> None:
-        self.cache.make(stage, self.keys[stage], build)
-
-    def _inputs(self) -> tuple[str, Any, Prepared]:
-        config = build_config(model_class(self.model).Config, self.params[self.model])
-        return self.model, config, Prepared(*map(self.output, ("features", "screen", "graph")))
-
-    def _runtime(self) -> settings.Runtime:
-        return settings.Runtime(self.seed, self.params["device"], mixed_precision=self.params["mixed_precision"])
-
-    def _keys(self) -> dict[str, str]:
-        params, config, model = self.params, self.params[self.model], f"ktflow.models.{self.model}"
-        split = value_hash(self.table_key, self.fold, _code("ktflow.tasks.split"))
-        features = value_hash(split, params["features"], _code("ktflow.tasks.features"))
-        screen = value_hash(features, params["screen"], _code("ktflow.tasks.screen"))
-        graph = value_hash(features, params["graph"], _code("ktflow.tasks.graph"))
-        network = self.model, config["network"], self._runtime(), _code("ktflow.tasks.train", model)
-        pretrained = value_hash(screen, graph, network, config["pretrain"])
-        trained = value_hash(pretrained, config["train"])
-        return {
-            "split": split,
-            "features": features,
-            "screen": screen,
-            "graph": graph,
-            "pretrain": pretrained,
-            "train": trained,
-            "evaluate": value_hash(trained, _code("ktflow.tasks.evaluate", model)),
-        }
+    def run_stage(self, stage: str, out: Path, scratch: Path, **context: Any) -> None:
+        STAGES[stage].run(self.params, self.path, out, self.model, home=self.root, scratch=scratch, **context)
 
 
-def default_trial(log: Path, model: str, workspace: Path, seed: int = settings.Runtime.seed) -> Trial:
-    """For scripts. It is the same trial as an experiment's with default parameters, in the same cache."""
-    kept = Cache.of(workspace)
-    return Trial(kept, ingest_once(log, LogOptions(), kept), model, complete(model), seed=seed)
+def make_once(folder: Path, build: Callable[[Path, Path], object]) -> None:
+    """Calls `build(out, scratch)`, whose `out` then becomes `folder`. `scratch` outlasts an interruption.
 
-
-_code = cache(code_hash)
+    Of several processes that need the same folder, one builds it and the others wait.
+    """
+    unfinished = folder.parents[1] / "unfinished" / f"{folder.parent.name}-{folder.name}"
+    with FileLock(folder.parents[1] / "locks" / unfinished.name):
+        if not folder.exists():
+            remove(draft := unfinished / "out")
+            wall, cpu = time.perf_counter(), time.process_time()
+            build(draft, unfinished / "scratch")
+            cost = {"wall_seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
+            (draft / COST).write_text(json.dumps(cost))
+            folder.parent.mkdir(exist_ok=True)
+            draft.rename(folder)
+            remove(unfinished)

@@ -4,33 +4,30 @@ The study lives in memory. Its sampler is seeded and each attempt's curve is cac
 draws at no cost and goes on where the last one stopped.
 """
 
-import io
 import json
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import optuna
 import polars as pl
 from optuna.trial import TrialState
-from ruamel.yaml import YAML
 
 from ktflow.errors import UserError
-from ktflow.experiments.cache import COST
 from ktflow.experiments.file import Experiment
-from ktflow.experiments.jobs import Job, Runner
-from ktflow.experiments.output import write_text
+from ktflow.experiments.logs import on_the_log_of
 from ktflow.experiments.parameters import Settings, complete, nested
 from ktflow.experiments.space import Space
-from ktflow.experiments.tracking import Record, Tracker
-from ktflow.experiments.trial import Trial
-from ktflow.nn.curve import Epoch
+from ktflow.experiments.tracking import Tracker
+from ktflow.experiments.trial import COST, Runner, Trial, make_once
+from ktflow.kt_models.training.checkpoint import Epoch
 from ktflow.registry.markdown import figure
-from ktflow.tasks.output import write_frame
-from ktflow.workspace.disk import remove
-from ktflow.workspace.hashes import value_hash
+from ktflow.system.files import remove, replace_bytes
+from ktflow.system.frames import write_frame
+from ktflow.system.hashes import value_hash
+from ktflow.workspace.params_file import dump_yaml
 
 RANDOM_TRIALS = 5  # before the sampler and the pruner begin to use what they have seen
 OUTCOME = "outcome.json"
@@ -83,13 +80,14 @@ class Search:
     ) -> Attempt:
         name = f"{self.start.model}, attempt {number}"
         try:
-            trial = replace(self.start, params=complete(self.start.model, self.experiment.common.set, settings))
+            params = complete(self.start.model, self.experiment.common.set, settings)
         except UserError as error:  # values that are valid only apart
             return _shown(name, Attempt(settings, "failed", failure=str(error)))
+        trial = on_the_log_of(self.start, params, self.start.params["split"]["fold"], self.start.params["seed"])
         key, failure = value_hash(trial.keys["train"], history), None
-        folder = trial.cache.folder("tuning", key)
+        folder = trial.root / "tuning" / key
         if not folder.exists():
-            ((_, failure),) = runner([Job(name, partial(train_or_prune, trial, key, drawn))])
+            ((_, failure),) = runner({name: partial(train_or_prune, trial, folder, drawn)})
         if failure:
             attempt = Attempt(settings, "failed", failure=failure)
         else:
@@ -101,12 +99,13 @@ class Search:
             for name, value in {"valid_auc": attempt.auc, **attempt.seconds}.items()
             if value is not None
         }
-        tags = {"data": next(iter(self.experiment.data)), "outcome": attempt.status}
-        self.tracker.log(Record(key, name, trial, tags, series, failure))
+        self.tracker.log(
+            key, name, trial, series, failure, data=next(iter(self.experiment.data)), outcome=attempt.status
+        )
         return _shown(name, attempt)
 
 
-def train_or_prune(trial: Trial, key: str, drawn: optuna.Trial | None) -> None:
+def train_or_prune(trial: Trial, folder: Path, drawn: optuna.Trial | None) -> None:
     """Keeps the curve and not the model. `drawn` is a copy, whose study serves only to ask the pruner."""
     curve: list[float] = []
 
@@ -123,15 +122,15 @@ def train_or_prune(trial: Trial, key: str, drawn: optuna.Trial | None) -> None:
         remove(scratch)  # the pruner must see every epoch, so an interrupted attempt starts over
         status = "pruned"
         with suppress(optuna.TrialPruned):
-            trial.train(scratch / "model", scratch, watch)
+            trial.run_stage("train", scratch / "out", scratch, on_epoch=watch)
             status = "finished"
         if not curve:
             raise UserError(f"Tuning judges the epochs of `train`, so {trial.model}.train.epochs must be at least 1.")
         out.mkdir()
         (out / OUTCOME).write_text(json.dumps({"status": status, "curve": curve}))
 
-    trial.prepare()
-    trial.cache.make("tuning", key, build)
+    trial.run("pretrain")
+    make_once(folder, build)
 
 
 def write_best(experiment: Experiment, attempts: list[Attempt], out: Path) -> None:
@@ -150,7 +149,7 @@ def write_best(experiment: Experiment, attempts: list[Attempt], out: Path) -> No
             f"# Validation AUC {figure(best.auc)}, against {figure(attempts[0].auc)} before tuning. "
             "Put these sections in params.yaml, in place of any of the same name.\n"
         ) + _sections(next(iter(experiment.models)), experiment.common.set, best.settings)
-        write_text(text, out / "best.yaml")
+        replace_bytes(out / "best.yaml", text.encode())
         print(f"\n{text}\n# The results are in {out}", flush=True)
     if failed := sum(attempt.status == "failed" for attempt in attempts):
         raise UserError(f"{failed} of {len(attempts)} attempts failed. The next run tries them again.")
@@ -158,9 +157,7 @@ def write_best(experiment: Experiment, attempts: list[Attempt], out: Path) -> No
 
 def _sections(model: str, *layers: Settings) -> str:
     changed = {model, *nested(*layers)}
-    yaml, text = YAML(), io.StringIO()
-    yaml.dump({name: section for name, section in complete(model, *layers).items() if name in changed}, text)
-    return text.getvalue()
+    return dump_yaml({name: section for name, section in complete(model, *layers).items() if name in changed}).decode()
 
 
 def _shown(name: str, attempt: Attempt) -> Attempt:

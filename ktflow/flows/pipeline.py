@@ -10,16 +10,16 @@ from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
 from prefect.states import Failed
 
 from ktflow.errors import UserError
-from ktflow.orphans import end_with_parent
-from ktflow.workspace.layout import Layout
+from ktflow.flows.server import prefect_api
+from ktflow.system.processes import end_with_parent
+from ktflow.tasks.register.summary import results_table, results_title
+from ktflow.workspace import paths
+from ktflow.workspace.create import require_workspace
 from ktflow.workspace.params_file import Changes
-from ktflow.workspace.run import Run, StageFailed, open_run, require_workspace
-from ktflow.workspace.summary import results_table, results_title
+from ktflow.workspace.run import Run, may_pass, open_run
 
 FLOW_NAME = "ktflow"
 RETRY_SECONDS = 3
@@ -32,10 +32,10 @@ def retrain(workspace: str) -> State[Any] | None:
     if os.environ.get(SCHEDULER) == str(os.getppid()):
         end_with_parent(os.getppid())
     print(f"=== Run of {datetime.now().astimezone():%Y-%m-%d %H:%M %Z}", flush=True)
-    layout = Layout(Path(workspace))
+    root = Path(workspace).resolve()
     try:
-        require_workspace(layout)
-        with open_run(layout, Changes()) as run:
+        require_workspace(root)
+        with open_run(root, Changes()) as run:
             _run_stages(run)
     except (UserError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr, flush=True)
@@ -50,11 +50,8 @@ def run_flow(run: Run) -> None:
     def retrain_now(workspace: str) -> None:
         _run_stages(run)
 
-    try:
-        retrain_now(str(run.layout.root))
-    finally:
-        APILogWorker.drain_all()
-        EventsWorker.drain_all()
+    with prefect_api():
+        retrain_now(str(run.root))
 
 
 def _run_stages(run: Run) -> None:
@@ -65,8 +62,9 @@ def _run_stages(run: Run) -> None:
 
     for name in run.dvc.stages:
         stage.with_options(name=name, task_run_name=name)(name)
-    create_table_artifact(results_table(run.layout), key="ktflow-results", description=results_title(run.layout))
+    table, title = results_table(run.root / paths.ALL_METRICS), results_title(run.root / paths.ACCEPTED)
+    create_table_artifact(table, key="ktflow-results", description=title)
 
 
 def _may_pass(task: Any, task_run: Any, state: Any) -> bool:
-    return isinstance(state.data, StageFailed) and state.data.may_pass
+    return may_pass(state.data)

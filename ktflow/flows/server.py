@@ -10,12 +10,19 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import httpx
+import uvicorn
+from filelock import FileLock
+from prefect import get_client
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+
 from ktflow.errors import UserError
-from ktflow.orphans import end_with_parent
-from ktflow.quick_start import collect_less_often
+from ktflow.system.processes import collect_garbage_less_often, end_with_parent
 
 START_SECONDS = 300
 STOP_SECONDS = 20
@@ -27,20 +34,18 @@ def prefect_api(home: Path | None = None, port: int = 0) -> Iterator[str]:
 
     With a `home` for its database, the new server also has the scheduler and the web interface.
     """
-    from prefect.settings import get_current_settings
-
-    if url := get_current_settings().api.url:
-        _require_reachable(url)
+    with ExitStack() as stack:
+        if url := get_current_settings().api.url:
+            _require_reachable(url)
+        else:
+            # Prefect's client would send even a request for loopback to the user's HTTP proxy.
+            if (direct := os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")) != "*":
+                os.environ["no_proxy"] = f"{direct},127.0.0.1".lstrip(",")
+            url = stack.enter_context(_own_server(home, port))
+            stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
+        for sender in (EventsWorker, APILogWorker):  # else the last records would miss the server
+            stack.callback(sender.drain_all)
         yield url
-        return
-    # Prefect's client would send even a request for loopback to the user's HTTP proxy.
-    if (direct := os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")) != "*":
-        os.environ["no_proxy"] = f"{direct},127.0.0.1".lstrip(",")
-    with _own_server(home, port) as url:
-        from prefect.settings import PREFECT_API_URL, temporary_settings
-
-        with temporary_settings({PREFECT_API_URL: url}):
-            yield url
 
 
 def without_password(url: str) -> str:
@@ -48,9 +53,6 @@ def without_password(url: str) -> str:
 
 
 def _require_reachable(url: str) -> None:
-    import httpx
-    from prefect.client.orchestration import get_client
-
     # Without retries, which would take a minute to say the same.
     with get_client(sync_client=True) as client:
         error = client.api_healthcheck()
@@ -63,16 +65,12 @@ def _require_reachable(url: str) -> None:
 
 @contextmanager
 def _own_server(home: Path | None, port: int) -> Iterator[str]:
-    from filelock import FileLock
-    from prefect.settings import get_current_settings
-
     try:
         # Bound here and handed over, so that no other program can take the port while the server starts.
         listener = socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
         raise UserError(f"Cannot listen on port {port} ({error}). Choose another with --port.") from error
-    address = listener.getsockname()
-    url = f"http://127.0.0.1:{address[1]}/api"
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
     database_folder = home or get_current_settings().home
     database_folder.mkdir(parents=True, exist_ok=True)
     environment = {
@@ -94,7 +92,7 @@ def _own_server(home: Path | None, port: int) -> Iterator[str]:
                 command, env=environment, pass_fds=[listener.fileno()], stdout=log, stderr=log, start_new_session=True
             )
         try:
-            if not _answers(address):
+            if not _answers(url):
                 log.seek(0)
                 last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
                 raise UserError(f"Prefect's server did not start. Check {database_folder} and its disk.\n{last_line}")
@@ -108,25 +106,17 @@ def _own_server(home: Path | None, port: int) -> Iterator[str]:
                 server.kill()
 
 
-def _answers(address: tuple[str, int]) -> bool:
+def _answers(url: str) -> bool:
     """The request waits in the socket's queue until the server is up, and fails as soon as the server does."""
-    from http.client import HTTPConnection, HTTPException
-
-    connection = HTTPConnection(*address, timeout=START_SECONDS)
-    try:
-        connection.request("GET", "/api/health")
-        return connection.getresponse().status == 200
-    except (OSError, HTTPException):
-        return False
-    finally:
-        connection.close()
+    with suppress(httpx.HTTPError):
+        return httpx.get(f"{url}/health", timeout=START_SECONDS, trust_env=False).is_success
+    return False
 
 
 def _serve(listener: str, parent: str, kind: str) -> None:
     end_with_parent(int(parent))
-    collect_less_often()
-    import uvicorn
-    from prefect.server.api.server import create_app
+    collect_garbage_less_often()
+    from prefect.server.api.server import create_app  # noqa: PLC0415 (only the server's process needs it)
 
     config = uvicorn.Config(create_app(ephemeral=kind == "light", final=True), log_level="error", lifespan="on")
     uvicorn.Server(config).run([socket.socket(fileno=int(listener))])

@@ -8,10 +8,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlparse
 
-from ktflow.registry.store import sqlite_file
-
 SCHEME = "ktflow"
 FOLDER = "mlruns"
+SQLITE = "sqlite:///"
+
+
+def sqlite_uri(database: Path) -> str:
+    return SQLITE + quote(database.as_posix(), safe="/:")
+
+
+def sqlite_file(uri: str) -> Path | None:
+    return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0])).resolve() if uri.startswith(SQLITE) else None
 
 
 def location_beside(database: Path) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ktflow.registry.client import connect
 from ktflow.registry.markdown import code, figure, table
 from ktflow.registry.store import Store
 from ktflow.registry.version import Version
@@ -63,7 +62,7 @@ def measures_table(columns: Mapping[str, Mapping[str, Any]]) -> str:
 def show_review(store: Store, version: Version, review: str, tags: Mapping[str, str]) -> None:
     """Puts a review below the card on the version's page, in place of the last one."""
     number = str(version.number)
-    with connect(store) as client:
+    with store.connect() as client:
         card = (client.get_model_version(store.name, number).description or "").partition(REVIEW_HEADING)[0]
         client.update_model_version(store.name, number, (card + REVIEW_HEADING + review)[:PAGE_LIMIT])
         for key, value in tags.items():

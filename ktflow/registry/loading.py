@@ -4,29 +4,24 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from mlflow.artifacts import download_artifacts
+from safetensors import SafetensorError
 
 from ktflow.errors import UserError
+from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.registry import artifacts
-from ktflow.registry.catalog import open_catalog
 from ktflow.registry.store import Store, open_store
 from ktflow.registry.version import CHAMPION, FORMAT_VERSION, TRACER_FOLDER, Version
 
-if TYPE_CHECKING:
-    from ktflow.tracer.tracer import Tracer
 
-
-def load_tracer(workspace: Path | str = ".", model: str | int = CHAMPION) -> "Tracer":
+def load_tracer(workspace: Path | str = ".", model: str | int = CHAMPION) -> Tracer:
     """A workspace's registered model. `model` is an alias, a version number or a model name."""
     store = open_store(workspace)
-    return load_version(store, open_catalog(store).find(model))
+    return load_version(store, store.find(model))
 
 
-def load_version(store: Store, version: Version) -> "Tracer":
-    from safetensors import SafetensorError
-
-    from ktflow.tracer.tracer import Tracer
-
+def load_version(store: Store, version: Version) -> Tracer:
     with version_files(store, version) as folder:
         try:
             return Tracer.load(folder / TRACER_FOLDER)
@@ -47,12 +42,8 @@ def version_files(store: Store, version: Version) -> Iterator[Path]:
         yield folder
         return
 
-    from mlflow.artifacts import download_artifacts
-
-    from ktflow.registry.client import connect
-
     with tempfile.TemporaryDirectory(prefix="ktflow-") as download:
-        with connect(store):
+        with store.connect():
             path = download_artifacts(version.source, dst_path=download, tracking_uri=store.uri, registry_uri=store.uri)
         yield Path(path)
 

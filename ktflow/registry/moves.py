@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from ktflow.errors import UserError
-from ktflow.registry.catalog import open_catalog
 from ktflow.registry.store import Store
 from ktflow.registry.version import CHAMPION, Version
 
@@ -31,18 +30,15 @@ class Move:
 
 def read_moves(store: Store) -> list[Move]:
     """Oldest first."""
-    tags = open_catalog(store).tags()
+    tags = store.tags()
     return [Move(**json.loads(tags[key])) for key in sorted(tags) if key.startswith(TAG_PREFIX)]
 
 
 def move_champion(store: Store, number: int, action: Action, reason: str) -> None:
-    from ktflow.registry.client import connect
-
-    with store.locked(), connect(store) as client:
-        catalog = open_catalog(store)
+    with store.locked(), store.connect() as client:
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        move = Move(action, catalog.aliases().get(CHAMPION), number, reason[:500], _user(), now)
-        last = max((key for key in catalog.tags() if key.startswith(TAG_PREFIX)), default="0")
+        move = Move(action, store.aliases().get(CHAMPION), number, reason[:500], _user(), now)
+        last = max((key for key in store.tags() if key.startswith(TAG_PREFIX)), default="0")
         key = f"{TAG_PREFIX}{int(last.removeprefix(TAG_PREFIX)) + 1:06}"
         # The alias goes first. A move without a record reads as one made in MLflow's UI, and can still be undone.
         client.set_registered_model_alias(store.name, CHAMPION, str(number))
@@ -51,12 +47,11 @@ def move_champion(store: Store, number: int, action: Action, reason: str) -> Non
 
 def roll_back(store: Store, reason: str) -> Version:
     """Undoes the latest promotion that still stands, and returns the new champion."""
-    catalog = open_catalog(store)
-    catalog.find(CHAMPION)
+    store.find(CHAMPION)  # before the lock, which would leave a folder in a mistyped workspace
     with store.locked():
-        champion = catalog.find(CHAMPION)
+        champion = store.find(CHAMPION)
         for number in reversed(former_champions(read_moves(store), champion.number)):
-            if number != champion.number and (version := catalog.numbered(number)):
+            if number != champion.number and (version := store.numbered(number)):
                 move_champion(store, number, "rollback", reason)
                 return version
     raise UserError(f"No champion came before {champion}. To choose another, use `kt promote VERSION`.")

@@ -1,60 +1,78 @@
-"""Writes one trained model to MLflow: a run, then the version that points at it."""
+"""Writes one trained model to MLflow: a run, then the version that points at it. Nothing is pickled."""
 
-import time
+import shutil
+import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
+from typing import Any
 
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
-from mlflow.exceptions import MlflowException
+import mlflow.pyfunc
 
-from ktflow.registry.artifacts import location_beside
-from ktflow.registry.client_catalog import as_version
+from ktflow.kt_models import registered_models
+from ktflow.kt_models.evaluation.results import TrainedModel
+from ktflow.kt_models.features.featurizer import Featurizer
+from ktflow.registry.card import model_card
+from ktflow.registry.runs import as_tag, experiment_id, log_values, tagged_runs
 from ktflow.registry.store import Store
-from ktflow.registry.version import FORMAT_VERSION, Version
+from ktflow.registry.version import FORMAT_VERSION, TRACER_FOLDER, Version
+from ktflow.system.hashes import KTFLOW, code_files
 
-MODEL_FOLDER = "model"  # within a run's artifacts
 DESCRIPTION = "Predicts whether a student will answer a question correctly. The alias `champion` marks the one in use."
+TAGGED_MEASURES = ("auc", "accuracy", "log_loss", "ece")
+# What predicting imports. ktflow's own code travels with the model, so no package index needs to hold it.
+REQUIREMENTS = ("mlflow", "numpy", "pandas", "polars", "pyarrow", "safetensors", "torch", "torch-geometric")
 
 
-@dataclass(frozen=True)
-class Submission:
-    tags: dict[str, str]  # `model` and `fingerprint` among them
-    params: dict[str, str]
-    metrics: Mapping[str, list[tuple[int, float]]]  # name -> (step, value)
-    artifacts: Path  # a folder, with the MLflow model in MODEL_FOLDER
-    card: str
+def publish(
+    store: Store, model: TrainedModel, facts: Mapping[str, Any], params: Mapping[str, Any], records: list[Path]
+) -> Version:
+    """`facts` become tags, and `records` are kept beside the model.
+
+    The version is created last, with its tags, in one transaction: it exists whole or not at all.
+    """
+    featurizer = Featurizer.load(model.folder)
+    facts = {
+        **facts,
+        "model": model.name,
+        "format_version": FORMAT_VERSION,
+        "ktflow_version": metadata.version("ktflow"),
+        "questions": len(featurizer.vocabulary.questions),
+        "concepts": len(featurizer.vocabulary.concepts),
+        **{f"{side}_{key}": values[key] for side, values in model.measured.items() for key in TAGGED_MEASURES},
+    }
+    tags = {key: as_tag(value) for key, value in facts.items()}
+    card = model_card(tags, model.measured, {column.name: column.role for column in featurizer.columns})
+    with store.connect() as client, tempfile.TemporaryDirectory(prefix="ktflow-") as folder:
+        _save_files(model, records, Path(folder))
+        experiment = experiment_id(client, store, store.name)
+        for interrupted in tagged_runs(client, experiment, {"fingerprint": tags["fingerprint"]}):
+            client.delete_run(interrupted.info.run_id)
+        run = client.create_run(experiment, tags=tags, run_name=model.name).info
+        log_values(client, run.run_id, params, model.series())
+        client.log_artifacts(run.run_id, f"{folder}/run")
+        client.set_terminated(run.run_id)
+        if not client.search_registered_models(f"name = {store.name!r}"):
+            client.create_registered_model(store.name, description=DESCRIPTION)
+        source = f"{run.artifact_uri}/model"
+        return Version.of(client.create_model_version(store.name, source, run.run_id, tags, description=card))
 
 
-def publish(client: MlflowClient, store: Store, submission: Submission) -> Version:
-    """The version is created last, with its tags, in one transaction: it exists whole or not at all."""
-    tags = {**submission.tags, "format_version": str(FORMAT_VERSION)}
-    experiment = experiment_id(client, store)
-    for interrupted in client.search_runs([experiment], f"tags.fingerprint = '{tags['fingerprint']}'"):
-        client.delete_run(interrupted.info.run_id)
-    run = client.create_run(experiment, tags=tags, run_name=tags["model"]).info
-    now = int(time.time() * 1000)
-    client.log_batch(
-        run.run_id,
-        [Metric(name, value, now, step) for name, points in submission.metrics.items() for step, value in points],
-        [Param(name, value) for name, value in submission.params.items()],
+def _save_files(model: TrainedModel, records: list[Path], folder: Path) -> None:
+    """Into `folder`/run. With a signature, MLflow would drop every column of a log that the signature lacks."""
+    renamed = shutil.copytree(model.folder, folder / Path(TRACER_FOLDER).name)  # MLflow names it after its folder
+    sources = code_files(registered_models()[model.name].module)
+    top_levels = {(path, *path.parents)[name.count("/")] for name, path in sources.items()}
+    mlflow.pyfunc.save_model(
+        str(folder / "run/model"),
+        python_model=str(Path(__file__).with_name("pyfunc_model.py")),
+        signature=False,
+        artifacts={"tracer": str(renamed)},
+        code_paths=sorted(map(str, {KTFLOW, *top_levels})),
+        # Without a local suffix such as `+cpu`, which a package index does not know.
+        pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in REQUIREMENTS],
     )
-    client.log_artifacts(run.run_id, str(submission.artifacts))
-    client.set_terminated(run.run_id)
-    try:
-        client.create_registered_model(store.name, description=DESCRIPTION)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
-    source = f"{run.artifact_uri}/{MODEL_FOLDER}"
-    return as_version(client.create_model_version(store.name, source, run.run_id, tags, None, submission.card))
-
-
-def experiment_id(client: MlflowClient, store: Store) -> str:
-    found = client.get_experiment_by_name(store.name)
-    if found is None:
-        return client.create_experiment(store.name, location_beside(store.database) if store.database else None)
-    if found.lifecycle_stage == "deleted":
-        client.restore_experiment(found.experiment_id)
-    return found.experiment_id
+    for record in records:
+        shutil.copyfile(record, folder / "run/model" / record.name)
+    shutil.copyfile(model.metrics, folder / "run/metrics.json")
+    shutil.copytree(model.plots, folder / "run/plots")

@@ -9,9 +9,10 @@ from mlflow.exceptions import MlflowException
 from mlflow.pyfunc.model import PythonModel
 
 from ktflow.errors import UserError
-from ktflow.nn.sequences import Array
-from ktflow.tracer.frames import as_polars, read_numbers
-from ktflow.tracer.tracer import Tracer
+from ktflow.interactions import cells
+from ktflow.interactions.frames import as_polars
+from ktflow.kt_models.base.sequences import Array
+from ktflow.kt_models.tracer.tracer import Tracer
 
 
 class TracerModel(PythonModel):
@@ -32,7 +33,7 @@ def predict_rows(tracer: Tracer, log: pl.DataFrame) -> Array:
     for name in ("student", "correct"):
         if name not in log:
             raise UserError(f"The log needs a `{name}` column. It has: {', '.join(log.columns)}.")
-    blank = read_numbers(log["correct"], "log").fill_nan(None).is_null()
+    blank = cells.with_values(cells.clean(log, "correct")).is_null()
     history = log.filter(~blank)
     p = np.empty(len(log))
     p[~blank.to_numpy()] = tracer.score(history)["p"].to_numpy()

@@ -1,30 +1,43 @@
 """Where a workspace's models are registered: `mlflow.db` in its folder, or the server in MLFLOW_TRACKING_URI."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import quote, unquote
+from typing import Any
+
+from filelock import FileLock, Timeout
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from sqlalchemy.exc import SQLAlchemyError
 
 from ktflow.errors import UserError
+from ktflow.registry.artifacts import sqlite_file, sqlite_uri
+from ktflow.registry.version import DEFAULT_NAME, Version
+from ktflow.system.files import written_whole
 
-DEFAULT_NAME = "knowledge-tracer"
-SQLITE = "sqlite:///"
 LOCK_SECONDS = 600
+SETTINGS = {
+    # MLflow's own defaults retry a dead server for minutes, and a retried request can create a version twice.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_UV_AUTO_DETECT": "false",  # it would store the lock file of whatever project is in the current folder
+}
 
-
-def sqlite_uri(database: Path) -> str:
-    return SQLITE + quote(database.as_posix(), safe="/:")
-
-
-def sqlite_file(uri: str) -> Path | None:
-    return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0])).resolve() if uri.startswith(SQLITE) else None
+# MLflow tells of each table that it creates, and logs a traceback for a database error before it raises it.
+logging.getLogger("mlflow.store.db.utils").addFilter(lambda line: line.levelno > logging.INFO and not line.exc_info)
 
 
 @dataclass(frozen=True)
 class Store:
+    """One that does not exist yet reads as empty, and is created by the first `connect`."""
+
     root: Path
     name: str = DEFAULT_NAME  # of the registered model
     tracking_uri: str = field(default_factory=lambda: os.environ.get("MLFLOW_TRACKING_URI", ""))
@@ -42,18 +55,29 @@ class Store:
         """For messages, so without a password."""
         return str(self.database or re.sub(r"//.*@", "//", self.uri))
 
+    @contextmanager
+    def connect(self) -> Iterator[MlflowClient]:
+        """MLflow's client, set to fail within seconds and with a message."""
+        os.environ.update(SETTINGS | {name: os.environ[name] for name in SETTINGS if name in os.environ})
+        try:
+            if self.database and not self.database.exists():
+                with written_whole(self.database) as draft:  # MLflow's migrations cannot resume after a kill
+                    MlflowClient(sqlite_uri(draft), sqlite_uri(draft)).search_experiments()
+            yield MlflowClient(self.uri, self.uri)
+        except (MlflowException, SQLAlchemyError) as error:
+            raise UserError(self._explain(error)) from error
+
     def private_folder(self) -> Path:
         """For what must stay on this machine, out of both git and MLflow."""
         folder = self.root / ".registry"
-        folder.mkdir(exist_ok=True)
-        (folder / ".gitignore").write_text("*\n")
+        if not (folder / ".gitignore").exists():
+            folder.mkdir(exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")
         return folder
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """One writer at a time, such as a nightly run and a rollback. The system frees a killed writer's lock."""
-        from filelock import FileLock, Timeout
-
         try:
             held = FileLock(self.private_folder() / "lock", is_singleton=True).acquire(timeout=LOCK_SECONDS)
         except Timeout as error:
@@ -61,12 +85,74 @@ class Store:
         with held:
             yield
 
+    def aliases(self) -> dict[str, int]:
+        model = self._get("get_registered_model", self.name)
+        return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
+
+    def tags(self) -> dict[str, str]:
+        """Of the registered model itself."""
+        model = self._get("get_registered_model", self.name)
+        return dict(model.tags) if model else {}
+
+    def numbered(self, number: int) -> Version | None:
+        found = self._get("get_model_version", self.name, str(number))
+        return found and Version.of(found)
+
+    def aliased(self, alias: str) -> Version | None:
+        number = self.aliases().get(alias)
+        return None if number is None else self.numbered(number)
+
+    def newest(self, count: int, **tags: str) -> list[Version]:
+        """Of those that have the tags, newest first."""
+        wanted = " AND ".join([f"name = {self.name!r}", *(f"tags.{key} = {value!r}" for key, value in tags.items())])
+        return list(map(Version.of, self._get("search_model_versions", wanted, count, ["version_number DESC"]) or []))
+
+    def find(self, wanted: str | int) -> Version:
+        """By alias, by number, or by model name (its newest version)."""
+        wanted, version = str(wanted), None
+        if number := re.fullmatch(r"v?([0-9]{1,9})", wanted):
+            version = self.numbered(int(number[1]))
+        elif re.fullmatch(r"[\w-]+", wanted):
+            version = self.aliased(wanted) or next(iter(self.newest(1, model=wanted)), None)
+        if version:
+            return version
+        recent = self.newest(50)
+        if not recent:
+            raise UserError(
+                f"No model named {self.name} is registered in {self}. "
+                "Train one with `kt run`, or point --workspace at the folder where you did."
+            )
+        names = [*sorted(self.aliases()), *sorted({version.model for version in recent})]
+        raise UserError(
+            f"{self.name} has no version, alias or model {wanted!r}. "
+            f"Give one of {', '.join(names)}, or a number from `kt versions`."
+        )
+
+    def _get(self, method: str, *arguments: Any) -> Any:
+        """What that method of the client returns, or None if the store lacks it."""
+        if self.database and not self.database.exists():
+            return None
+        with self.connect() as client:
+            try:
+                return getattr(client, method)(*arguments)
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
+                return None
+
+    def _explain(self, error: BaseException) -> str:
+        while (cause := error.__cause__ or error.__context__) is not None:
+            error = cause
+        reason = (str(error) or type(error).__name__).splitlines()[0][:300]
+        if self.database:
+            advice = "Check the free disk space and the file (or move it aside, and `kt run` registers into a new one)"
+        else:
+            advice = "Check that the server is up and that MLFLOW_TRACKING_URI and its credentials are right"
+        return f"The MLflow store at {self} failed: {reason}\n{advice}, then repeat the command. No training is lost."
+
 
 def open_store(workspace: Path | str) -> Store:
     """The store of a workspace, under the name that its params.yaml gives."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
     root = Path(workspace).resolve()
     if not root.is_dir():
         raise UserError(f"There is no workspace at {root}. Check --workspace.")

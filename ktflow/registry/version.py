@@ -1,7 +1,9 @@
 """A registered version, and the tags that describe it."""
 
 from dataclasses import dataclass
+from typing import Any
 
+DEFAULT_NAME = "knowledge-tracer"  # of the registered model
 CHAMPION = "champion"
 CHALLENGER = "challenger"
 FORMAT_VERSION = 1  # of a version's tags and files; the saved model inside has a format version of its own
@@ -14,6 +16,11 @@ class Version:
     run_id: str
     source: str  # where its files are
     tags: dict[str, str]
+
+    @classmethod
+    def of(cls, entity: Any) -> "Version":
+        """From MLflow's ModelVersion."""
+        return cls(int(entity.version), entity.run_id or "", entity.source, dict(entity.tags))
 
     @property
     def model(self) -> str:

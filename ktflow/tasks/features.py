@@ -10,33 +10,35 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ktflow.features.contrasts import contrast_pairs
-from ktflow.features.fitting import GROUPS, fit_featurizer
-from ktflow.features.vocabulary import concept_key, fit_vocabulary
-from ktflow.nn.corpus import Corpus
-from ktflow.nn.sequences import CONTRASTS, UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Sequences
-from ktflow.table import look_up_students, read_parts, read_roles
-from ktflow.tasks.settings import FeatureParams
-from ktflow.tasks.split import BINS
+from ktflow.interactions.students import BINS
+from ktflow.interactions.table import look_up_students, read_parts, read_roles
+from ktflow.kt_models.base.corpus import Corpus
+from ktflow.kt_models.base.sequences import CONTRASTS, UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Sequences
+from ktflow.kt_models.features.contrasts import contrast_pairs
+from ktflow.kt_models.features.fitting import GROUPS, fit_featurizer
+from ktflow.kt_models.features.vocabulary import concept_key, fit_vocabulary
+from ktflow.system.frames import read_parquet
 
 UNSEEN_SHARE = 0.01  # of training rows, featurized as if their question were new; a dense log has no others
 
 log = logging.getLogger(__name__)
 
 
-def build_features(table: Path, split: Path, out: Path, params: FeatureParams) -> None:
-    students = pl.read_parquet(split)
+def build_features(
+    table: Path, split: Path, out: Path, prior_answers: float, max_columns: int, sample_rows: int
+) -> None:
+    students = read_parquet(split)
     training, validation = students.filter(split="train"), students.filter(split="valid")
     group = training["hash"] // BINS**2 % GROUPS + 1  # digits that the split does not use
     group_of = dict(zip(training["student"], group, strict=True))
-    tag_counts, sample = _survey(table, training, params.sample_rows)
+    tag_counts, sample = _survey(table, training, sample_rows)
     featurizer, features, outcomes = fit_featurizer(
         sample,
         look_up_students(sample, group_of).to_numpy(),
         fit_vocabulary(tag_counts),
         read_roles(table),
-        params.prior_answers,
-        params.max_columns,
+        prior_answers,
+        max_columns,
     )
     del sample
 

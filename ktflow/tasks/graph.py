@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 from safetensors.numpy import load_file, save_file
 
-from ktflow.features.featurizer import Featurizer
-from ktflow.features.vocabulary import JOINER
-from ktflow.nn.sequences import Array
-from ktflow.tasks.settings import GraphParams
+from ktflow.interactions.table import JOINER
+from ktflow.kt_models.base.sequences import Array
+from ktflow.kt_models.features.featurizer import Featurizer
+from ktflow.system.frames import read_parquet
 
 if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def build_graph(features: Path, out: Path, params: GraphParams) -> None:
+def build_graph(features: Path, out: Path, min_share: float) -> None:
     vocabulary = Featurizer.load(features).vocabulary
     tags = (
-        pl.read_parquet(features / "tags.parquet")
+        read_parquet(features / "tags.parquet")
         .filter(pl.col("concepts") != "")
         .with_columns(
             pl.col("concepts").str.split(JOINER), share=pl.col("answers") / pl.sum("answers").over("question")
@@ -31,7 +31,7 @@ def build_graph(features: Path, out: Path, params: GraphParams) -> None:
         .explode("concepts")
         .group_by("question", "concepts")
         .agg(pl.sum("share"))
-        .filter(pl.col("share") >= params.min_share - 1e-9)
+        .filter(pl.col("share") >= min_share - 1e-9)
     )
     pairs = sorted(
         (vocabulary.question_index[question], vocabulary.concept_index[concept])
@@ -49,7 +49,7 @@ def build_graph(features: Path, out: Path, params: GraphParams) -> None:
 
 def load_graph(graph: Path) -> "HeteroData":
     """The stage's output as a PyG object. It is stored as safetensors, so that nothing is unpickled."""
-    from ktflow.nn.graph import question_concept_graph  # PyG takes seconds to import
+    from ktflow.kt_models.base.graph import question_concept_graph  # noqa: PLC0415 (PyG takes a second to import)
 
     stored = load_file(graph / "graph.safetensors")
     return question_concept_graph(stored["edges"], *stored["nodes"].tolist())

@@ -14,10 +14,9 @@ import polars as pl
 from sklearn.decomposition import PCA
 from sklearn.tree import DecisionTreeRegressor
 
-from ktflow.nn.corpus import Corpus, Screening
-from ktflow.nn.sequences import Array, Sequences, part_files
-from ktflow.tasks.output import write_frame
-from ktflow.tasks.settings import ScreenParams
+from ktflow.kt_models.base.corpus import Corpus, Screening
+from ktflow.kt_models.base.sequences import Array, Sequences, part_files
+from ktflow.system.frames import write_frame
 
 MIN_LEAF = 30
 MAX_DEPTH = 10
@@ -27,15 +26,15 @@ KEPT_VARIANCE = 0.995
 log = logging.getLogger(__name__)
 
 
-def screen_features(features: Path, out: Path, params: ScreenParams) -> None:
+def screen_features(features: Path, out: Path, top_k: int, trees: int, sample_rows: int) -> None:
     corpus = Corpus.load(features)
     rng = np.random.default_rng(0)
-    inputs, correct, student = _sample(features, params.sample_rows, rng)
+    inputs, correct, student = _sample(features, sample_rows, rng)
     groups: dict[str, list[int]] = {}
     for column, feature in enumerate(corpus.features):
         groups.setdefault(feature.group, []).append(column)
 
-    importance, error = _permutation_importance(inputs, correct, student, list(groups.values()), params.trees, rng)
+    importance, error = _permutation_importance(inputs, correct, student, list(groups.values()), trees, rng)
     positive, negative = zip(*(_coefficients(corpus, name, inputs, correct) for name in groups), strict=True)
     ranking = (
         pl.DataFrame({"feature": list(groups), "importance": importance, "error": error})
@@ -43,7 +42,7 @@ def screen_features(features: Path, out: Path, params: ScreenParams) -> None:
         .sort("importance", descending=True, maintain_order=True)
         .with_row_index("rank", 1)
         .with_columns(helps=(pl.col("importance") > MIN_STANDARD_ERRORS * pl.col("error")) | (pl.col("rank") == 1))
-        .with_columns(kept=pl.col("helps") & (pl.col("helps").cum_sum() <= params.top_k))
+        .with_columns(kept=pl.col("helps") & (pl.col("helps").cum_sum() <= top_k))
         .drop("helps")
     )
     kept = ranking.filter("kept")["feature"].to_list()

@@ -1,28 +1,11 @@
-"""Simulated logs, with the true mastery behind them."""
+"""The log that `ingest` reads while data.path is null, in memory. Users call it by this name."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
 
-import numpy as np
 import polars as pl
-from tqdm import tqdm
 
-from ktflow.errors import UserError
-from ktflow.tasks.log_writer import log_writer
-from ktflow.tasks.simulator.curriculum import Curriculum, build_curriculum
-from ktflow.tasks.simulator.ednet import ednet_writer
-from ktflow.tasks.simulator.learners import Learners
-from ktflow.tasks.simulator.platform import Platform
-from ktflow.tasks.simulator.practice import plan_practice
-
-BLOCK_CELLS = 1_000_000  # rows, or pairs of student and concept, held at a time
-FIRST_DAY = datetime(2024, 9, 2, tzinfo=UTC)
-DEVICES = ("desktop", "phone", "tablet")
-SIMULATED_STUDENT = r"^simulated-\d+-\d+$"
-DEFAULT_PLATFORM = Platform()
+from ktflow.datasets.simulator.log import DEFAULT_PLATFORM, simulated_blocks
+from ktflow.datasets.simulator.platform import Platform
 
 
 @dataclass(frozen=True)
@@ -32,76 +15,5 @@ class Simulation:
 
 
 def simulate(students: int, seed: int = 0, platform: Platform = DEFAULT_PLATFORM) -> Simulation:
-    parts = [(block.log, block.mastery()) for block in _blocks(students, seed, platform)]
+    parts = [(block.log, block.mastery()) for block in simulated_blocks(students, seed, platform)]
     return Simulation(pl.concat(log for log, _ in parts), pl.concat(mastery for _, mastery in parts))
-
-
-def write_simulated_log(
-    out: Path,
-    students: int,
-    seed: int = 0,
-    mastery_out: Path | None = None,
-    platform: Platform = DEFAULT_PLATFORM,
-    as_ednet: bool = False,
-) -> int:
-    """Returns the number of interactions written. They are made a block of students at a time."""
-    if mastery_out and mastery_out.resolve().is_relative_to(out.resolve()):
-        raise UserError(f"The log and the true mastery would both be written to {out}. Give them different names.")
-    rows = 0
-    with ExitStack() as stack:
-        append_log = stack.enter_context(ednet_writer(out, build_curriculum(platform)) if as_ednet else log_writer(out))
-        append_mastery = stack.enter_context(log_writer(mastery_out)) if mastery_out else None
-        progress = stack.enter_context(tqdm(total=students, unit=" students", delay=2, leave=False, disable=None))
-        for block in _blocks(students, seed, platform):
-            append_log(block.log)
-            if append_mastery:
-                append_mastery(block.mastery())
-            rows += block.log.height
-            progress.update(len(block.students))
-    return rows
-
-
-def is_simulated(table: Path) -> bool:
-    """Whether an interactions table holds simulated students, however their log was renamed or converted."""
-    found = pl.scan_parquet(table).select("student").unique().select(pl.all().str.contains(SIMULATED_STUDENT).any())
-    return found.collect(engine="streaming").item()
-
-
-class _Block:
-    def __init__(self, curriculum: Curriculum, numbers: range, seed: int, mean_length: int) -> None:
-        rng = np.random.default_rng([seed, numbers.start])
-        practice = plan_practice(curriculum, len(numbers), mean_length, rng)
-        self.students = pl.Series([f"simulated-{seed}-{number}" for number in numbers])
-        self.learners = Learners(curriculum, len(numbers), rng)
-        observed = self.learners.work_through(practice)
-        rows = len(practice.question)
-        milliseconds = (1000 * (FIRST_DAY.timestamp() + observed["seconds"])).astype(np.int64)
-        self.log = pl.DataFrame(
-            {
-                "student": self.students.gather(np.repeat(np.arange(len(numbers)), practice.lengths)),
-                "question": "q" + pl.Series(practice.question).cast(pl.String),
-                "concepts": curriculum.question_tags().gather(practice.question),
-                "correct": observed["correct"].astype(np.int8),
-                "time": pl.Series(milliseconds).cast(pl.Datetime("ms")),
-                "hint_count": observed["hint_count"].astype(np.int8),
-                "response_time": observed["response_time"],
-                # The last three are pure noise, for screening to reject.
-                "scroll_depth": rng.random(rows).round(2),
-                "device": pl.Series(DEVICES).gather(rng.integers(len(DEVICES), size=rows)),
-                "request_id": "r" + pl.Series(rng.integers(10**12, size=rows)).cast(pl.String),
-            }
-        )
-
-    def mastery(self) -> pl.DataFrame:
-        concepts = self.learners.curriculum.concept_names().to_frame("concept")
-        pairs = self.students.to_frame("student").join(concepts, how="cross", maintain_order="left_right")
-        return pairs.with_columns(mastery=self.learners.mastery().ravel().round(4))
-
-
-def _blocks(students: int, seed: int, platform: Platform) -> Iterator[_Block]:
-    if students < 1 or seed < 0:
-        raise UserError(f"Cannot simulate {students} students with seed {seed}. Give at least 1 and at least 0.")
-    curriculum = build_curriculum(platform)
-    size = BLOCK_CELLS // max(platform.mean_length, platform.concepts)
-    for start in range(0, students, size):
-        yield _Block(curriculum, range(start, min(start + size, students)), seed, platform.mean_length)

@@ -1,6 +1,5 @@
 """The `split` stage: deals students, never rows, to the train, valid and test sides."""
 
-import hashlib
 import logging
 from pathlib import Path
 
@@ -8,20 +7,19 @@ import numpy as np
 import polars as pl
 
 from ktflow.errors import UserError
-from ktflow.tasks.settings import FOLDS, SplitParams
+from ktflow.interactions.students import BINS, FOLDS, TEST_BINS, student_hash
+from ktflow.system.frames import scan_parquet
 
 SIDES = ("train", "valid", "test")
 TEST_FOLD = -1
-# A student's hash falls in one of 100 bins: 20 for test, 16 for each fold.
-BINS, TEST_BINS = 100, 20
 MIN_STUDENTS = len(SIDES)
 
 log = logging.getLogger(__name__)
 
 
-def split_students(table: Path, out: Path, params: SplitParams) -> None:
+def split_students(table: Path, out: Path, fold: int) -> None:
     """Writes `student`, `interactions`, `right`, `hash`, `fold` and `split`, in the table's order."""
-    students = assign_sides(list_students(pl.scan_parquet(table)), params)
+    students = assign_sides(list_students(scan_parquet(table)), fold)
     _require_both_outcomes(students, "The log")
     _require_both_outcomes(students.filter(split="train"), "The training students' part of the log")
     students.write_parquet(out, row_group_size=1_000_000)
@@ -46,7 +44,7 @@ def list_students(interactions: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
-def assign_sides(students: pl.DataFrame, params: SplitParams) -> pl.DataFrame:
+def assign_sides(students: pl.DataFrame, valid_fold: int) -> pl.DataFrame:
     """Adds `hash`, `fold` and `split` to a frame of distinct students. Its own `split` column overrides the hash."""
     if len(students) < MIN_STUDENTS:
         raise UserError(
@@ -59,17 +57,12 @@ def assign_sides(students: pl.DataFrame, params: SplitParams) -> pl.DataFrame:
     given = "split" in students and students["split"].is_not_null().any()
     if given:
         fold = _given_folds(students["split"].to_numpy(), hashes, fold)
-    elif _empty_side(fold, params):
+    elif _empty_side(fold, valid_fold):
         log.warning("The hash leaves a side without students, so they are dealt out by the rank of their hash.")
-        fold = _dealt_folds(hashes, params)
-    if side := _empty_side(fold, params):
+        fold = _dealt_folds(hashes, valid_fold)
+    if side := _empty_side(fold, valid_fold):
         raise UserError(f"The split column leaves no {side} student. Give each side some, or remove the column.")
-    return students.with_columns(hash=hashes, fold=fold.astype(np.int8), split=pl.Series(_sides(fold, params)))
-
-
-def student_hash(student: str) -> int:
-    """Depends on the id alone, so a student keeps their side as the log grows. Changing it would move everyone."""
-    return int.from_bytes(hashlib.sha256(student.encode()).digest()[:7], "big")
+    return students.with_columns(hash=hashes, fold=fold.astype(np.int8), split=pl.Series(_sides(fold, valid_fold)))
 
 
 def _given_folds(given: np.ndarray, hashes: np.ndarray, hashed: np.ndarray) -> np.ndarray:
@@ -79,19 +72,19 @@ def _given_folds(given: np.ndarray, hashes: np.ndarray, hashed: np.ndarray) -> n
     return np.select([given == "test", given == "valid", given == "train"], [TEST_FOLD, 0, training], hashed)
 
 
-def _dealt_folds(hashes: np.ndarray, params: SplitParams) -> np.ndarray:
+def _dealt_folds(hashes: np.ndarray, valid_fold: int) -> np.ndarray:
     rank = np.argsort(np.argsort(hashes))
     tested = max(round(len(hashes) * TEST_BINS / BINS), 1)
-    first = params.fold if len(hashes) - tested < FOLDS else 0  # too few to fill every fold: start with the one asked
+    first = valid_fold if len(hashes) - tested < FOLDS else 0  # too few to fill every fold: start with the one asked
     return np.where(rank < tested, TEST_FOLD, (rank - tested + first) % FOLDS)
 
 
-def _sides(fold: np.ndarray, params: SplitParams) -> np.ndarray:
-    return np.select([fold == TEST_FOLD, fold == params.fold], ["test", "valid"], "train")
+def _sides(fold: np.ndarray, valid_fold: int) -> np.ndarray:
+    return np.select([fold == TEST_FOLD, fold == valid_fold], ["test", "valid"], "train")
 
 
-def _empty_side(fold: np.ndarray, params: SplitParams) -> str | None:
-    sides = _sides(fold, params)
+def _empty_side(fold: np.ndarray, valid_fold: int) -> str | None:
+    sides = _sides(fold, valid_fold)
     return next((side for side in SIDES if side not in sides), None)
 
 

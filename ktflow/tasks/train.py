@@ -1,4 +1,4 @@
-"""The `pretrain` and `train` stages."""
+"""The `train` stage."""
 
 import logging
 import shutil
@@ -7,77 +7,44 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-from safetensors.torch import load_file
 from tqdm import tqdm
 
-from ktflow.features.featurizer import Featurizer
-from ktflow.models import model_class
-from ktflow.nn.calibration import fit_calibration
-from ktflow.nn.curve import CURVE, Epoch, append_curve, start_curve
-from ktflow.nn.devices import choose_device, has_bfloat16
-from ktflow.nn.model import Model, Phase
-from ktflow.nn.parts import Parts
-from ktflow.nn.prepared import Prepared
-from ktflow.nn.trainer import Trainer
-from ktflow.tasks.distributed.lead import fit_as_team
-from ktflow.tasks.settings import Runtime
-from ktflow.tracer.saved import WEIGHTS, SavedModel, save_weights
+from ktflow.kt_models.base.calibration import fit_calibration
+from ktflow.kt_models.base.model import Model, Phase
+from ktflow.kt_models.features.featurizer import Featurizer
+from ktflow.kt_models.tracer.saved import SavedModel
+from ktflow.kt_models.training.checkpoint import CURVE, Epoch, append_curve
+from ktflow.kt_models.training.distributed.hosts import lead_job
+from ktflow.kt_models.training.job import Job
+from ktflow.kt_models.training.trainer import Trainer
 
-Watcher = Callable[[Epoch], object] | None  # told of each finished epoch; it may raise to stop training
+OnEpoch = Callable[[Epoch], object] | None  # told of each finished epoch; it may raise to stop training
 
 log = logging.getLogger(__name__)
 
 
-def pretrain(
-    name: str, config: Any, prepared: Prepared, out: Path, runtime: Runtime, scratch: Path, on_epoch: Watcher = None
-) -> None:
-    """Writes the learning curve and, if the model pretrains, its weights."""
-    model, trainer = _start(name, config, prepared, runtime)
-    phase = model.pretraining()
-    curve = _fit(name, model, phase, trainer, runtime, scratch, on_epoch) if phase else []
-    start_curve(out)
-    append_curve(out, curve)
-    if curve:
-        save_weights(model, out)
+def train_model(out: Path, pretrained: Path, on_epoch: OnEpoch = None, **others: Any) -> None:
+    """Writes a calibrated model that needs nothing outside its folder, and the learning curve of both phases.
 
+    `others` are the three sections of the model's parameters, and the fields of a Job.
+    """
+    sections = {name: others.pop(name) for name in ("network", "pretrain", "train")}
+    job = Job(sections=sections, pretrained=pretrained, **others)
+    model, phase, trainer = job.start()
+    assert phase
+    curve = fit_phase(job, model, phase, trainer, on_epoch)
+    calibration = fit_calibration(*trainer.validation_logits(model, phase.config))
 
-def train(
-    name: str,
-    config: Any,
-    prepared: Prepared,
-    pretrained: Path,
-    out: Path,
-    runtime: Runtime,
-    scratch: Path,
-    on_epoch: Watcher = None,
-) -> None:
-    """Writes a calibrated model that needs nothing outside its folder, and the learning curve of both phases."""
-    model, trainer = _start(name, config, prepared, runtime)
-    if (pretrained / WEIGHTS).exists():
-        model.load_state_dict(load_file(pretrained / WEIGHTS))
-    curve = _fit(name, model, model.training_phase(), trainer, runtime, scratch, on_epoch)
-    calibration = fit_calibration(*trainer.validation_logits(model, config.train))
-
-    out.mkdir(parents=True)
-    SavedModel(name, model, trainer.corpus, calibration).save(out)
-    Featurizer.load(prepared.features).save(out)
+    out.mkdir()
+    SavedModel(job.model, model, trainer.corpus, calibration).save(out)
+    Featurizer.load(job.features).save(out)
     shutil.copyfile(pretrained / CURVE, out / CURVE)
     append_curve(out, curve)
 
 
-def _start(name: str, config: Any, prepared: Prepared, runtime: Runtime) -> tuple[Model, Trainer]:
-    corpus = prepared.corpus()
-    torch.manual_seed(runtime.seed)
-    device = choose_device(runtime.device)
-    bfloat16 = runtime.mixed_precision and has_bfloat16(device)
-    return model_class(name)(config, corpus), Trainer(corpus, Parts(prepared.features, device), runtime.seed, bfloat16)
-
-
-def _fit(
-    name: str, model: Model, phase: Phase, trainer: Trainer, runtime: Runtime, scratch: Path, on_epoch: Watcher
-) -> list[Epoch]:
-    label = f"{name} {phase.name}"
+def fit_phase(job: Job, model: Model, phase: Phase, trainer: Trainer, on_epoch: OnEpoch = None) -> list[Epoch]:
+    label = f"{job.model} {phase.name}"
+    job.scratch.mkdir(parents=True, exist_ok=True)
     # The bar shows on a terminal only; a log gets the line for each epoch.
     with tqdm(desc=label, total=trainer.corpus.interactions, unit=" answers", leave=False, disable=None) as bar:
 
@@ -89,8 +56,6 @@ def _fit(
             if on_epoch:
                 on_epoch(epoch)
 
-        watched = replace(trainer, on_rows=bar.update, on_epoch=report)
-        checkpoint = scratch / f"{phase.name}.safetensors"
-        if runtime.processes * runtime.hosts > 1 and phase.schedule.epochs:
-            fit_as_team(name, model, phase, watched, checkpoint, runtime)
-        return watched.fit(model, phase, checkpoint)
+        if job.processes * job.hosts > 1 and phase.config.epochs:
+            lead_job(job, report)
+        return replace(trainer, on_rows=bar.update, on_epoch=report).fit(model, phase, job.checkpoint)

@@ -7,12 +7,19 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ktflow.errors import UserError
-from ktflow.workspace.disk import replace_bytes
-from ktflow.workspace.layout import Layout
+import platformdirs
+from configobj import ConfigObj
 
-PIPELINE = Path(__file__).with_name("pipeline.yaml")  # in the source tree, a link to the top folder's dvc.yaml
-LAUNCHER_FOLDER = ".dvc/tmp/bin"
+from ktflow.errors import UserError
+from ktflow.kt_models import model_names
+from ktflow.system.files import replace_bytes
+from ktflow.system.hashes import value_hash
+from ktflow.workspace import paths
+from ktflow.workspace.dvc_file import FORMAT, migrate_pipeline, pipeline_text, read_format
+from ktflow.workspace.outputs import refuse_foreign_files
+from ktflow.workspace.params_file import Changes, changed_params
+from ktflow.workspace.plan import read_plan
+
 DVC_CONFIG = b"[core]\n    analytics = false\n    check_update = false\n"
 IGNORED = {
     ".gitignore": ["/work/", "/reports/", "/dvc_plots/", "/mlflow.db*", "/mlruns/", "/.prefect/"],
@@ -22,35 +29,36 @@ IGNORED = {
 }
 
 
-def prepare_workspace(layout: Layout) -> None:
+def prepare_workspace(root: Path) -> None:
     """Adds what is missing, except params.yaml. A user's own files and edits stay."""
-    if layout.root.is_file():
-        raise UserError(f"{layout.root} is a file, so it cannot be a workspace. Give a folder.")
-    if layout.pipeline.exists():
-        require_current_format(layout)
-    for path, content in {layout.pipeline: PIPELINE.read_bytes(), layout.root / ".dvc/config": DVC_CONFIG}.items():
-        if not path.exists():
-            replace_bytes(path, content)
+    if root.is_file():
+        raise UserError(f"{root} is a file, so it cannot be a workspace. Give a folder.")
+    if not (root / paths.PIPELINE).exists():
+        # `kt restore` writes a dvc.lock of ktflow's into a folder that is then made a workspace.
+        foreign_lock = (root / paths.LOCK).is_file() and b"kt stage" not in (root / paths.LOCK).read_bytes()
+        refuse_foreign_files(root, model_names(), [paths.DRAFTS, paths.CHECKPOINTS, *[paths.LOCK] * foreign_lock])
+        replace_bytes(root / paths.PIPELINE, pipeline_text())
+    if read_format(root) < FORMAT:
+        migrate_pipeline(root, read_plan(root))
+    if not (root / ".dvc/config").exists():
+        replace_bytes(root / ".dvc/config", DVC_CONFIG)
     for name, lines in IGNORED.items():
-        _add_lines(layout.root / name, lines)
-    _write_launcher(layout)
-    _tell_dvc_about_git(layout)
+        _add_lines(root / name, lines)
+    _write_launcher(root)
+    _configure_dvc(root)
 
 
-def require_current_format(layout: Layout) -> None:
-    found, current = _format_of(layout.pipeline), _format_of(PIPELINE)
-    if found > current:
-        raise UserError(
-            f"The workspace {layout.root} has format {found}, but this ktflow knows formats up to {current}. "
-            "Upgrade ktflow."
-        )
+def init_workspace(root: Path) -> None:
+    prepare_workspace(root)
+    if not (root / paths.PARAMS).exists():
+        replace_bytes(root / paths.PARAMS, changed_params(root, Changes()))
 
 
-def _format_of(pipeline: Path) -> int:
-    found = re.search(rb"workspace_format: *(\d+)", pipeline.read_bytes())
-    if not found:
-        raise UserError(f"{pipeline} is another project's pipeline. Give ktflow a folder of its own with --workspace.")
-    return int(found[1])
+def require_workspace(root: Path) -> None:
+    """For commands that must not make a workspace out of a mistyped folder."""
+    if not ((root / paths.PARAMS).exists() and (root / paths.PIPELINE).exists()):
+        raise UserError(f"There is no workspace at {root}. Check --workspace, or make one with `kt run`.")
+    prepare_workspace(root)
 
 
 def _add_lines(path: Path, lines: list[str]) -> None:
@@ -61,22 +69,32 @@ def _add_lines(path: Path, lines: list[str]) -> None:
         replace_bytes(path, old + (b"\n" if old and not old.endswith(b"\n") else b"") + missing)
 
 
-def _write_launcher(layout: Layout) -> None:
+def _write_launcher(root: Path) -> None:
     """A `kt` that uses this interpreter. -P keeps the workspace's own Python files from being imported."""
-    launcher = layout.root / LAUNCHER_FOLDER / "kt"
+    launcher = root / paths.LOCAL / "bin/kt"
     replace_bytes(launcher, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m ktflow.cli "$@"\n'.encode())
     launcher.chmod(0o755)
 
 
-def _tell_dvc_about_git(layout: Layout) -> None:
-    """DVC can use git only where git would track dvc.lock. Moving the workspace or `git init` can change that."""
-    from configobj import ConfigObj
-
+def _configure_dvc(root: Path) -> None:
+    """Sets what depends on where the workspace is, since moving it or `git init` can change that."""
+    config = ConfigObj(str(root / ".dvc/config.local"), encoding="utf-8")
+    # DVC can use git only where git would track dvc.lock.
     not_ignored = 1  # git's other exit codes: 0 ignored, 128 outside a repository
-    asking = ["git", "check-ignore", "--quiet", layout.lock.name]
-    tracked = shutil.which("git") and subprocess.run(asking, cwd=layout.root, capture_output=True).returncode
-    path = layout.root / ".dvc/config.local"
-    config = ConfigObj(str(path), encoding="utf-8")
+    asking = ["git", "check-ignore", "--quiet", paths.LOCK]
+    tracked = shutil.which("git") and subprocess.run(asking, cwd=root, capture_output=True).returncode
     config.setdefault("core", {})["no_scm"] = str(tracked != not_ignored).lower()
+    # DVC uses its cache's path as a format string, so a path with braces is reached through a link without any.
+    links, cache = platformdirs.user_cache_path("ktflow") / "dvc", config.setdefault("cache", {})
+    if Path(cache.get("dir", "")).parent == links:
+        del cache["dir"]
+    shared = ConfigObj(str(root / ".dvc/config"), encoding="utf-8").get("cache", {})
+    if re.search("[{}]", str(root)) and "dir" not in {*cache, *shared}:
+        link = links / value_hash(root)
+        for folder in (links, root / ".dvc/cache"):
+            folder.mkdir(parents=True, exist_ok=True)
+        if not link.is_symlink():
+            link.symlink_to(root / ".dvc/cache")
+        cache["dir"] = str(link)
     config.filename = None
-    replace_bytes(path, b"\n".join([*config.write(), b""]))
+    replace_bytes(root / ".dvc/config.local", b"\n".join([*config.write(), b""]))

@@ -2,7 +2,9 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import chdir, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,72 +15,69 @@ import psutil
 from dvc.dvcfile import Lockfile
 from dvc.exceptions import DvcException
 from dvc.repo import Repo, lock_repo
-from dvc.stage.exceptions import StageCmdFailedError
+from dvc.stage.cache import RunCacheNotFoundError
+from dvc.stage.decorators import rwlocked, unlocked_repo
 from dvc_data.hashfile.gc import gc
 from dvc_data.hashfile.hash_info import HashInfo
 
 from ktflow.errors import UserError
-from ktflow.workspace.disk import explain_full_disk, remove
-from ktflow.workspace.layout import Layout
+from ktflow.system.files import explain_full_disk, remove
+from ktflow.workspace import paths
 
 
 @contextmanager
-def open_dvc(layout: Layout) -> Iterator["Dvc"]:
+def open_dvc(root: Path) -> Iterator["Dvc"]:
     """Holds DVC's lock, after clearing what a killed run has left. Refuses while another DVC command is running."""
     logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
-        with chdir(layout.root), Repo(str(layout.root), _wait_for_lock=True) as repo, lock_repo(repo):
-            _clear_dead_claims(layout)
-            _set_aside_damaged_lock(layout, repo)
-            yield Dvc(repo, layout)
+        with chdir(root), Repo(str(root), _wait_for_lock=True) as repo, lock_repo(repo):
+            _clear_dead_claims(root)
+            _set_aside_damaged_lock(root, repo)
+            yield Dvc(repo, root)
     except UserError:
         raise
     except Exception as error:
-        if reason := explain_full_disk(error, layout.root):
+        if reason := explain_full_disk(error, root):
             raise UserError(reason) from error
         if isinstance(error, DvcException):
-            raise UserError(f"DVC stopped in {layout.root}: {error}") from error
+            raise UserError(f"DVC stopped in {root}: {error}") from error
         raise
 
 
 class Dvc:
-    def __init__(self, repo: Repo, layout: Layout) -> None:
+    def __init__(self, repo: Repo, root: Path) -> None:
         self.repo = repo
-        self.layout = layout
+        self.root = root
 
     @cached_property
     def stages(self) -> dict[str, Any]:
         """In running order: all models are trained before any report is replaced."""
         self.repo._reset()
-        own = {stage: index for index, stage in enumerate(self.repo.stage.collect(self.layout.pipeline.name))}
+        own = {stage: index for index, stage in enumerate(self.repo.stage.collect(paths.PIPELINE))}
         graph = self.repo.index.graph.subgraph(own).reverse()
         return {stage.addressing: stage for stage in networkx.lexicographical_topological_sort(graph, own.get)}
 
     def is_stale(self, name: str) -> bool:
         return self.stages[name].changed()
 
-    def reproduce(self, name: str, environment: dict[str, str]) -> int:
-        """Runs the stage, or restores its outputs from the cache. Returns its exit code."""
-        try:
-            with self.repo.scm_context(quiet=True):
-                if self.stages[name].reproduce(run_env=environment):
-                    self.stages[name].dump(update_pipeline=False)
-        except StageCmdFailedError as error:
-            # DVC's object now pairs the new inputs with the old outputs, which a second try would take for its result.
-            self.stages[name] = self.repo.stage.load_one(self.layout.pipeline.name, name)
-            return int(str(error).rpartition(" ")[2])  # DVC keeps the code only at the end of its message
-        return 0
-
-    def outputs(self, name: str) -> list[Path]:
-        return [Path(out.fs_path) for out in self.stages[name].outs]
+    def reproduce(self, name: str, run: Callable[[], object]) -> None:
+        """Restores the stage's outputs from the cache or, in place of its command, calls `run`. Then records them."""
+        stage = self.repo.stage.load_one(paths.PIPELINE, name)  # anew: a failed try pairs new inputs with old outputs
+        with self.repo.scm_context(quiet=True):
+            if " kt stage " in str(stage.cmd):
+                _run_in_place_of_command(stage, run)
+            else:  # a stage that the user added. DVC runs it through $SHELL, and a service account's may refuse
+                os.environ["SHELL"] = re.sub(r".*/(nologin|false)$", "/bin/sh", os.environ.get("SHELL", "/bin/sh"))
+                stage.reproduce()
+            stage.dump(update_pipeline=False)
 
     def check_out(self, names: Iterable[str]) -> None:
         """Gives those stages the outputs that dvc.lock now records, and removes those that it does not."""
         for name in names:
-            for output in self.outputs(name):
-                remove(output)
+            for out in self.stages[name].outs:
+                remove(Path(out.fs_path))
         del self.stages
-        if self.layout.lock.exists() and self.layout.params.exists():
+        if (self.root / paths.LOCK).exists() and (self.root / paths.PARAMS).exists():
             for name in self.stages.keys() & names:
                 self.stages[name].checkout(force=True, allow_missing=True)
 
@@ -92,16 +91,44 @@ class Dvc:
     def collect_garbage(self, keep: Iterable[str]) -> int:
         """Spares `keep`, the current outputs, and whatever a git commit or experiment refers to. Returns a count."""
         cache = self.repo.cache.local
-        if not Path(cache.path).resolve().is_relative_to(self.layout.root):
+        if not Path(cache.path).resolve().is_relative_to(self.root):
             raise UserError(f"The cache {cache.path} may serve other projects too. Prune it with `dvc gc --projects`.")
         history = not self.repo.config["core"].get("no_scm") and not self.repo.scm.no_commits
         used = self.repo.used_objs(all_commits=history, all_experiments=history, force=True)
         return gc(cache, {HashInfo("md5", md5) for md5 in keep}.union(*used.values()))
 
 
-def _clear_dead_claims(layout: Layout) -> None:
+def recorded_outputs(root: Path) -> Iterator[str]:
+    """The files that dvc.lock records as outputs. A folder stands for its files if the cache lacks their list."""
+    if (root / ".dvc").is_dir() and (root / paths.LOCK).is_file():
+        with suppress(DvcException), Repo(str(root)) as repo:
+            stages = Lockfile(repo, str(root / paths.LOCK)).load().get("stages", {})
+            for out in (
+                out for stage in stages.values() if " kt stage " in stage["cmd"] for out in stage.get("outs", ())
+            ):
+                listing = Path(repo.cache.local.oid_to_path(out["md5"]))
+                if listing.suffix == ".dir" and listing.exists():
+                    yield from (f"{out['path']}/{file['relpath']}" for file in json.loads(listing.read_bytes()))
+                else:
+                    yield out["path"]
+
+
+@rwlocked(read=["deps"], write=["outs"])  # type: ignore[untyped-decorator]
+def _run_in_place_of_command(stage: Any, run: Callable[[], object]) -> None:
+    """The steps of DVC's `Stage.run`."""
+    stage.remove_outs()
+    try:
+        stage.repo.stage_cache.restore(stage)
+    except RunCacheNotFoundError:
+        stage.save_deps()
+        unlocked_repo(lambda _: run())(stage)
+    stage.save()
+    stage.commit()
+
+
+def _clear_dead_claims(root: Path) -> None:
     """DVC's own clearing fails on a half-written file, on a zombie, and on a process id that has been reused."""
-    claims = layout.local / "rwlock"
+    claims = root / paths.LOCAL / "rwlock"
     with suppress(FileNotFoundError, ValueError):
         held = json.loads(claims.read_bytes())
         readers = [claim for path_claims in held.get("read", {}).values() for claim in path_claims]
@@ -110,14 +137,14 @@ def _clear_dead_claims(layout: Layout) -> None:
                 process = psutil.Process(claim["pid"])
                 started_before = process.create_time() < claims.stat().st_mtime + 1
                 if started_before and process.status() != psutil.STATUS_ZOMBIE and process != psutil.Process():
-                    raise UserError(f"Another run is using {layout.root} (process {process.pid}). Wait for it to end.")
+                    raise UserError(f"Another run is using {root} (process {process.pid}). Wait for it to end.")
     claims.unlink(missing_ok=True)
 
 
-def _set_aside_damaged_lock(layout: Layout, repo: Repo) -> None:
+def _set_aside_damaged_lock(root: Path, repo: Repo) -> None:
     """DVC rewrites dvc.lock in place, so a kill can cut it short. The run cache brings back all that it recorded."""
     try:
-        Lockfile(repo, str(layout.lock)).load()
+        Lockfile(repo, str(root / paths.LOCK)).load()
     except DvcException:
-        layout.lock.replace(layout.local / "dvc.lock.damaged")
-        print(f"dvc.lock could not be read, so it will be rebuilt. The old one is in {layout.local}.")
+        (root / paths.LOCK).replace(root / paths.LOCAL / "dvc.lock.damaged")
+        print(f"dvc.lock could not be read, so it will be rebuilt. The old one is in {root / paths.LOCAL}.")

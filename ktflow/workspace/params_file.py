@@ -10,10 +10,11 @@ from ruamel.yaml.comments import CommentedSeq
 from ruamel.yaml.error import YAMLError
 
 from ktflow.errors import UserError
-from ktflow.models import model_class, model_names
+from ktflow.kt_models import model_class, model_names
 from ktflow.tasks.ingest.options import LogOptions
-from ktflow.workspace.layout import Layout
-from ktflow.workspace.schema import DataParams, Params
+from ktflow.workspace.params import RunParams, SharedParams
+from ktflow.workspace.paths import PARAMS
+from ktflow.workspace.stages import DataParams
 from ktflow.workspace.validation import plain
 
 HEADER = """\
@@ -32,31 +33,35 @@ class Changes:
     settings: list[str] = field(default_factory=list)  # KEY=VALUE
 
 
-def parse_params(text: bytes, typ: str = "safe") -> dict[str, Any]:
+def parse_yaml(text: bytes | str, source: str, advice: str = "Mend it.", typ: str = "safe") -> Any:
     try:
-        document = _yaml(typ).load(text)
-    except (YAMLError, ValueError) as error:
-        detail = "\n".join(str(error).strip().splitlines()[:6]).replace('"<byte string>"', "params.yaml")
-        raise UserError(f"params.yaml is not valid YAML. Mend it, or delete it to start afresh.\n{detail}") from error
+        return _yaml(typ).load(text)
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        detail = "\n".join(str(error).strip().splitlines()[:6]).replace('"<byte string>"', source)
+        raise UserError(f"{source} is not valid YAML. {advice}\n{detail}") from error
+
+
+def parse_params(text: bytes, typ: str = "safe") -> dict[str, Any]:
+    document = parse_yaml(text, PARAMS, "Mend it, or delete it to start afresh.", typ)
     if not isinstance(document, dict | None):
         raise UserError("params.yaml must hold `key: value` lines. Mend it, or delete it to start afresh.")
     return document or {}
 
 
-def changed_params(layout: Layout, changes: Changes) -> bytes:
+def changed_params(root: Path, changes: Changes) -> bytes:
     """The new text, with a section for each chosen model. Nothing is written or validated here."""
-    old = layout.params.read_bytes() if layout.params.exists() else _default_text()
+    old = (root / PARAMS).read_bytes() if (root / PARAMS).exists() else _default_text()
     document = parse_params(old, "rt")
-    _change_data(document, changes, layout.root)
+    _change_data(document, changes, root)
     if changes.models is not None:
-        _assign(document, ["models"], _names(changes.models))
-    settings = dict(map(_pair, changes.settings))
+        _assign(document, ["models"], split_names(changes.models))
+    settings = dict(map(split_setting, changes.settings))
     if "models" in settings:
-        _assign(document, ["models"], _names(settings.pop("models").strip("[]")))
+        _assign(document, ["models"], split_names(settings.pop("models").strip("[]")))
     _add_model_sections(document)
     for key, text in settings.items():
-        _assign(document, key.split("."), _setting_value(key, text))
-    return old if document == parse_params(old) else _dump(document)
+        _assign(document, key.split("."), parse_yaml(text, f"The value of --set {key}", "Put quotes around text."))
+    return old if document == parse_params(old) else dump_yaml(document)
 
 
 def _change_data(document: dict[str, Any], changes: Changes, root: Path) -> None:
@@ -65,7 +70,7 @@ def _change_data(document: dict[str, Any], changes: Changes, root: Path) -> None
         if _section(document, ["data"]).get("path") != path:  # what was said of the old log does not carry over
             for key, value in plain(DataParams(path=path)).items():
                 _assign(document, ["data", key], value)
-    given = {key: value for key, value in plain(changes.log).items() if value not in (None, [], {})}
+    given = changes.log.given()
     if "questions" in given:
         given["questions"] = _stored_path(Path(given["questions"]), root)
     for name, column in given.pop("map", {}).items():
@@ -75,17 +80,17 @@ def _change_data(document: dict[str, Any], changes: Changes, root: Path) -> None
 
 
 def _default_text() -> bytes:
-    values = plain(Params())
-    values = {"data": None, "models": None} | values | {"data": {"path": None} | values["data"]}
-    return HEADER.encode() + _dump(_inline_lists(values))
+    values = plain(SharedParams())
+    values = {"data": None} | values | {"data": {"path": None} | values["data"]}
+    return HEADER.encode() + dump_yaml(inline_lists(values))
 
 
 def _add_model_sections(document: dict[str, Any]) -> None:
     """Spelling out the defaults shows them to the user, and lets `dvc exp run -S` set them."""
-    chosen = document.setdefault("models", _inline_lists(list(Params.models)))
+    chosen = document.setdefault("models", inline_lists(list(RunParams.models)))
     for name in model_names():
         if isinstance(chosen, list) and name in chosen and name not in document:
-            document[name] = _inline_lists(plain(model_class(name).Config()))
+            document[name] = inline_lists(plain(model_class(name).Config()))
 
 
 def _stored_path(log: Path, root: Path) -> str:
@@ -94,22 +99,15 @@ def _stored_path(log: Path, root: Path) -> str:
     return str(log.relative_to(root) if log.is_relative_to(root) else log)
 
 
-def _pair(text: str) -> tuple[str, str]:
+def split_setting(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not (key.strip() and equals):
         raise UserError(f"--set takes KEY=VALUE, but got {text!r}.")
     return key.strip(), value
 
 
-def _names(text: str) -> list[str]:
+def split_names(text: str) -> list[str]:
     return [name.strip(" '\"") for name in text.split(",") if name.strip()]
-
-
-def _setting_value(key: str, text: str) -> Any:
-    try:
-        return _yaml("safe").load(text)
-    except (YAMLError, ValueError) as error:
-        raise UserError(f"The value of --set {key} is not valid YAML: {text!r}. Put quotes around text.") from error
 
 
 def _section(document: dict[str, Any], keys: list[str]) -> dict[str, Any]:
@@ -123,12 +121,13 @@ def _section(document: dict[str, Any], keys: list[str]) -> dict[str, Any]:
 
 
 def _assign(document: dict[str, Any], keys: list[str], value: Any) -> None:
-    _section(document, keys[:-1])[keys[-1]] = _inline_lists(value)
+    _section(document, keys[:-1])[keys[-1]] = inline_lists(value)
 
 
-def _inline_lists(value: Any) -> Any:
+def inline_lists(value: Any) -> Any:
+    """Has `dump_yaml` write each list as [a, b]."""
     if isinstance(value, dict):
-        return {key: _inline_lists(inner) for key, inner in value.items()}
+        return {key: inline_lists(inner) for key, inner in value.items()}
     if isinstance(value, list):
         value = CommentedSeq(value)
         value.fa.set_flow_style()
@@ -145,7 +144,7 @@ def _yaml(typ: str) -> YAML:
     return yaml
 
 
-def _dump(document: dict[str, Any]) -> bytes:
+def dump_yaml(document: dict[str, Any]) -> bytes:
     text = io.BytesIO()
     _yaml("rt").dump(document, text)
     return text.getvalue()

@@ -1,117 +1,95 @@
-"""The plan of a run: the checked parameters with their defaults filled in, and each stage's fingerprint."""
+"""The `check` stage writes the plan of a run: the complete parameters, and each stage's fingerprint."""
 
 import json
 import os
-from dataclasses import asdict, dataclass, fields
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ktflow.errors import UserError
-from ktflow.models import model_class, model_names
-from ktflow.tasks.ingest.options import LogOptions
-from ktflow.tasks.ingest.sources import log_files
-from ktflow.tasks.settings import Runtime
-from ktflow.workspace.disk import replace_bytes
-from ktflow.workspace.hashes import code_hash, log_hash, value_hash
-from ktflow.workspace.layout import Layout
+from ktflow.kt_models import registered_models
+from ktflow.system.hashes import code_hash, files_hash, value_hash
+from ktflow.tasks.ingest.sources import locate_log, log_files
+from ktflow.workspace import paths
+from ktflow.workspace.dvc_file import read_format
+from ktflow.workspace.outputs import refuse_foreign_files
+from ktflow.workspace.params import complete_params
+from ktflow.workspace.params_file import parse_params
+from ktflow.workspace.stage import Params, look_up
+from ktflow.workspace.stages import PRODUCERS, STAGES
+
+Plan = dict[str, Any]  # Params, and `fingerprint`: stage -> hash, or stage -> model -> hash
 
 
-@dataclass(frozen=True)
-class Plan:
-    params: dict[str, Any]
-    configs: dict[str, dict[str, Any]]  # model -> its section, complete
-    checked: dict[str, str]  # model -> hash of the section as written and of the code that checked it
-    code: dict[str, str]  # model -> hash of all the code that trains it
-    fingerprint: dict[str, Any]  # stage -> hash, or stage -> model -> hash
-
-    @property
-    def log_options(self) -> dict[str, Any]:
-        return {key: value for key, value in self.params["data"].items() if key != "path"}
-
-    def save(self, layout: Layout) -> None:
-        replace_bytes(layout.plan, json.dumps(asdict(self), indent=1).encode())
+def check(root: Path, out: Path) -> None:
+    read_format(root)
+    out.write_text(json.dumps(plan_run(root, (root / paths.PARAMS).read_bytes()), indent=1))
 
 
-def read_plan(layout: Layout) -> Plan | None:
-    try:
-        return Plan(**json.loads(layout.plan.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):  # none yet, or one from another release
-        return None
+def plan_run(root: Path, text: bytes) -> Plan:
+    """Raises UserError if that params.yaml has a mistake, if its log is missing, or if a user's file is in the way."""
+    last = read_plan(root)
+    named = [code.module for name, code in registered_models().items() if name.encode() in text]
+    source = value_hash(text, code_hash("ktflow.workspace", *named))
+    # Checking a model's section imports torch and PyG, which would double the time of an idle `dvc repro`.
+    params = last if last.get("source") == source else complete_params(parse_params(text))
+    refuse_foreign_files(root, params["models"])
+    if params["data"]["path"] is not None:
+        log, work = locate_log(home(root), **params["data"])[0].resolve(), root / paths.WORK
+        if work.is_relative_to(log) or log.is_relative_to(work):
+            raise UserError(f"The log {log} overlaps {work}, which each run rewrites. Give it a folder of its own.")
+    return make_plan(params, log_hash(home(root), params["data"], root / paths.LOCAL / "log_hash.json")) | {
+        "source": source
+    }
 
 
-def plan_runtime(params: dict[str, Any]) -> Runtime:
-    return Runtime(**{field.name: params[field.name] for field in fields(Runtime)})
+def make_plan(params: Params, log: str) -> Plan:
+    """A fingerprint covers a stage's parameters and code. The log counts by `log`, its hash, and not by its place."""
+
+    def fingerprint(name: str, model: str = "") -> str:
+        values = {key: look_up(params, key) for key in STAGES[name].parameters(model)}
+        if "data" in values:
+            values["data"] = values["data"] | {"path": log, "questions": None}
+        return value_hash(values, code_hash(STAGES[name].code), model and code_hash(registered_models()[model].module))
+
+    fingerprints = {
+        name: {model: fingerprint(name, model) for model in params["models"]} if stage.per_model else fingerprint(name)
+        for name, stage in STAGES.items()
+        if not stage.always_runs
+    }
+    return params | {"fingerprint": fingerprints}
 
 
-def in_experiment() -> bool:
+def output_keys(plan: Plan, model: str) -> dict[str, str]:
+    """For each stage, a hash of its fingerprint and of those before it, from which its outputs follow."""
+    keys: dict[str, str] = {}
+    for name, stage in STAGES.items():
+        if own := plan["fingerprint"].get(name):
+            earlier = [keys[PRODUCERS[path]] for path in stage.deps.values()]
+            keys[name] = value_hash(own[model] if stage.per_model else own, earlier)
+    return keys
+
+
+def log_hash(home: Path, data: dict[str, Any], memo: Path) -> str:
+    """Empty for a simulated log."""
+    if data["path"] is None:
+        return ""
+    log, options = locate_log(home, **data)
+    return files_hash(log_files(log, options), log.parent, memo)
+
+
+def read_plan(root: Path) -> Plan:
+    """Empty if there is none, or one from an earlier release."""
+    with suppress(OSError, ValueError, TypeError):
+        plan = json.loads((root / paths.PLAN).read_bytes())
+        return plan if "source" in plan else {}
+    return {}
+
+
+def in_dvc_experiment() -> bool:
     return "DVC_EXP_BASELINE_REV" in os.environ
 
 
-def home(layout: Layout) -> Path:
+def home(root: Path) -> Path:
     """The workspace itself, also when `dvc exp run --temp` runs in a copy that lacks the log and the registry."""
-    return Path(os.environ["DVC_ROOT"]) if in_experiment() else layout.root
-
-
-def locate_log(layout: Layout, data: dict[str, Any]) -> tuple[Path, LogOptions]:
-    """The `data` section as `ingest` takes it. Its paths count from the workspace."""
-    paths = {key: str(home(layout) / Path(data[key]).expanduser()) for key in ("path", "questions") if data[key]}
-    options: dict[str, Any] = data | paths
-    return Path(options.pop("path")), LogOptions(**options)
-
-
-def make_plan(layout: Layout, text: bytes) -> Plan:
-    """Raises UserError if the text of params.yaml has a mistake, or if its log is missing."""
-    # Imported here because the other stages only read the plan, and pydantic takes a while to load.
-    from ktflow.workspace.params_file import parse_params
-    from ktflow.workspace.schema import Params
-    from ktflow.workspace.validation import build_section, plain, suggestion
-
-    written, known = parse_params(text), model_names()
-    params = plain(build_section(Params, written, others=known))
-    for name in params["models"]:
-        if name not in known:
-            raise UserError(f"There is no model named {name!r}. {suggestion(name, known)} Set --models or `models`.")
-    log = _log_fingerprint(layout, params)
-
-    previous = read_plan(layout)
-    configs, checked = {}, {}
-    for name in (name for name in known if name in written or name in params["models"]):
-        checked[name] = value_hash(written.get(name), code_hash(f"ktflow.models.{name}"))
-        if previous and previous.checked.get(name) == checked[name]:  # spares importing torch
-            configs[name] = previous.configs[name]
-        else:
-            configs[name] = plain(build_section(model_class(name).Config, written.get(name), f"{name}."))
-    code = {name: code_hash("ktflow.tasks.train", f"ktflow.models.{name}") for name in params["models"]}
-    return Plan(params, configs, checked, code, _fingerprints(params, configs, code, log))
-
-
-def _log_fingerprint(layout: Layout, params: dict[str, Any]) -> str:
-    path = params["data"]["path"]
-    if path is None:
-        return value_hash(params["simulate"], code_hash("ktflow.tasks.simulate"))
-    if not path:
-        raise UserError("The parameter data.path is empty. Name a log, or write null to simulate one.")
-    log, options = locate_log(layout, params["data"])
-    work = layout.root / layout.work
-    if work.is_relative_to(log.resolve()) or log.resolve().is_relative_to(work):
-        raise UserError(f"The log {log} overlaps {work}, which each run rewrites. Give it a folder of its own.")
-    return log_hash(log_files(log, options), home(layout), layout.local / "log_hash.json")
-
-
-def _fingerprints(params: dict[str, Any], configs: dict[str, Any], code: dict[str, str], log: str) -> dict[str, Any]:
-    def training(phase: str) -> dict[str, str]:
-        runtime = asdict(plan_runtime(params))
-        return {name: value_hash(configs[name]["network"], configs[name][phase], runtime, code[name]) for name in code}
-
-    return {
-        "ingest": value_hash(params["data"], log, code_hash("ktflow.tasks.ingest")),
-        "guard": value_hash(params["guard"], params["data"]["path"]),
-        **{
-            stage: value_hash(params[stage], code_hash(f"ktflow.tasks.{stage}"))
-            for stage in ("split", "features", "screen", "graph")
-        },
-        "pretrain": training("pretrain"),
-        "train": training("train"),
-        "evaluate": {name: code_hash("ktflow.tasks.evaluate", f"ktflow.models.{name}") for name in code},
-        "report": value_hash(params["models"], code_hash("ktflow.tasks.report")),
-    }
+    return Path(os.environ["DVC_ROOT"]) if in_dvc_experiment() else root

@@ -1,28 +1,24 @@
-"""`kt stage`: runs one stage, and moves its outputs into place only once they are complete."""
+"""Runs one stage in a workspace, and moves its outputs into place only once they are complete."""
 
-import fcntl
 import io
-import json
 import logging
-import os
-import shutil
 import sys
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from filelock import FileLock
+
 from ktflow.errors import UserError
-from ktflow.orphans import end_with_parent
-from ktflow.workspace.disk import explain_full_disk, remove
-from ktflow.workspace.layout import Layout
-from ktflow.workspace.stages import MODEL_STAGES, SHARED_STAGES, Job
+from ktflow.system.files import explain_full_disk, remove
+from ktflow.workspace import paths
+from ktflow.workspace.outputs import install_outputs, remove_other_models
+from ktflow.workspace.plan import home, in_dvc_experiment, output_keys, read_plan
+from ktflow.workspace.stage import file_name
+from ktflow.workspace.stages import STAGES
 
-# Exit codes, which tell the flow whether to undo the run or to try again.
-REFUSED = os.EX_DATAERR
-DISK_FULL = os.EX_CANTCREAT
-IO_FAILED = os.EX_IOERR
 
-RECORD = "KT_STAGE_RECORD"  # names a file for what the stage printed and why it failed, which the flow reads
+class DiskFullError(UserError):
+    """No fault of the run's input."""
 
 
 class Tee(io.StringIO):
@@ -35,55 +31,49 @@ class Tee(io.StringIO):
         return super().write(text)
 
 
-def run_stage(layout: Layout, address: str) -> int:
-    """Returns the exit code."""
-    stage, model = _find_stage(address)
-    if not layout.pipeline.exists():
-        raise UserError(f"{layout.root} is not a workspace. Make it one with `kt init`.")
-    if "DVC_STAGE" in os.environ:
-        end_with_parent(os.getppid())
-    layout.local.mkdir(parents=True, exist_ok=True)
-    with (layout.local / "stage.lock").open("w") as lock, redirect_stdout(Tee()) as printed:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # outwaits the last moments of a stage whose run was killed
-        progress = logging.getLogger("ktflow")
-        progress.setLevel(logging.INFO)
-        progress.addHandler(logging.StreamHandler(printed))
-        # MLflow logs a traceback for a database error before it raises it. A filter outlasts its logging set-up.
-        logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.exc_info)
-        os.chdir(layout.root)  # Polars would take a `[` in the workspace's own path for a pattern
-        code, reason = _attempt(stage, Job(Layout(layout.root, relative=True), model))
-    try:
-        Path(os.environ[RECORD]).write_text(json.dumps({"printed": printed.getvalue(), "reason": reason}))
-    except (KeyError, OSError):
-        if reason:
-            print(f"Error: {reason}", file=sys.stderr)
-    return code
-
-
-def _find_stage(address: str) -> tuple[Callable[[Job], None], str]:
+def run_stage(root: Path, address: str) -> str:
+    """`address` is as in dvc.yaml, such as `ingest` or `train@dkt`. Returns what the stage printed."""
     name, _, model = address.partition("@")
-    stages = MODEL_STAGES if model else SHARED_STAGES
-    if name not in stages:
-        known = [*SHARED_STAGES, *(f"{name}@MODEL" for name in MODEL_STAGES)]
+    if name not in STAGES or STAGES[name].per_model != bool(model):
+        known = (f"{name}@MODEL" if stage.per_model else name for name, stage in STAGES.items())
         raise UserError(f"There is no stage {address!r}. Choose from: {', '.join(known)}.")
-    return stages[name], model
-
-
-def _attempt(stage: Callable[[Job], None], job: Job) -> tuple[int, str]:
+    if not (root / paths.PIPELINE).exists():
+        raise UserError(f"{root} is not a workspace. Make it one with `kt init`.")
+    progress, handler = logging.getLogger("ktflow"), logging.StreamHandler(printed := Tee())
+    progress.setLevel(logging.INFO)
+    progress.addHandler(handler)
     try:
-        remove(job.layout.drafts)
-        stage(job)
-        for draft, output in job.outputs.items():
-            output.parent.mkdir(parents=True, exist_ok=True)
-            if output.is_dir():
-                remove(output)
-            shutil.move(draft, output)
+        # The lock outwaits the last moments of a stage whose run was killed.
+        with FileLock(root / paths.LOCAL / "stage.lock"), redirect_stdout(printed):
+            _run(root, name, model)
     except Exception as error:
-        if reason := explain_full_disk(error, job.layout.root):
-            return DISK_FULL, reason
-        if isinstance(error, UserError | OSError):
-            return REFUSED if isinstance(error, UserError | PermissionError) else IO_FAILED, str(error)
+        if reason := explain_full_disk(error, root):
+            raise DiskFullError(reason) from error
         raise
     finally:
-        remove(job.layout.drafts)
-    return 0, ""
+        progress.removeHandler(handler)
+    return printed.getvalue()
+
+
+def _run(root: Path, name: str, model: str) -> None:
+    stage, plan, drafts = STAGES[name], read_plan(root), root / paths.DRAFTS
+    if name != "check" and not (plan and model in ("", *plan["models"])):
+        raise UserError(f"{paths.PLAN} is missing or out of date. Use `kt run` or `dvc repro`.")
+    scratch = root / paths.CHECKPOINTS / model / name / (output_keys(plan, model)[name] if model else "")
+    if model:  # DVC has the model's earlier stages by now, so only this stage's own checkpoint can be of use
+        for stale in set(scratch.parents[1].glob("*/*")) - {scratch}:
+            remove(stale)
+
+    def find(path: str, model: str) -> Path:
+        return root / path.format(model=model)
+
+    remove(drafts)
+    try:
+        context = {"root": root, "home": home(root), "experiment": in_dvc_experiment(), "scratch": scratch}
+        stage.run(plan, find, drafts, model, **context)
+        install_outputs(root, {out.format(model=model): drafts / file_name(out, model) for out in stage.outs.values()})
+    finally:
+        remove(drafts)
+    if name == "report":  # only now, so that a refused run leaves the last results whole
+        remove_other_models(root, plan["models"])
+        remove(root / paths.CHECKPOINTS)

@@ -1,14 +1,17 @@
 """Builds a parameter dataclass from what a user wrote, and refuses by name what does not fit."""
 
 import json
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, fields, is_dataclass
 from difflib import get_close_matches
+from inspect import get_annotations
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
 from ktflow.errors import UserError
+from ktflow.kt_models.base.config import Range
 
 Section = TypeVar("Section")
 
@@ -22,6 +25,7 @@ def build_section(section: type[Section], given: Any, prefix: str = "", others: 
     for key, value in (given or {}).items():
         if key in types:
             values[key] = _build_value(types[key], value, f"{prefix}{key}")
+            _require_in_range(section, key, values[key], prefix)
         elif key not in others:
             raise UserError(_unknown(str(key), section, prefix, others))
     try:
@@ -55,6 +59,15 @@ def _build_value(expected: Any, value: Any, name: str) -> Any:
     except ValidationError as error:
         problem = error.errors()[0]["msg"].replace("Input", "it", 1)
         raise UserError(f"The parameter {name} is {json.dumps(value, default=str)}, but {problem}.") from error
+
+
+def _require_in_range(section: type, key: str, value: Any, prefix: str) -> None:
+    for owner in section.__mro__:
+        for bounds in getattr(get_annotations(owner, eval_str=True).get(key), "__metadata__", ()):
+            if isinstance(bounds, Range) and not (bounds.low <= value <= bounds.high and math.isfinite(value)):
+                low, high = bounds.low, bounds.high
+                expected = f"at least {low}" if high == math.inf else f"between {low} and {high}"
+                raise UserError(f"The parameter {prefix}{key} is {value}, but must be {expected}.")
 
 
 def _unknown(key: str, section: type, prefix: str, others: Collection[str]) -> str:

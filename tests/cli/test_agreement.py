@@ -9,11 +9,10 @@ import polars as pl
 import pytest
 from fastapi.testclient import TestClient
 
-from ktflow.cli.service.app import create_app
-from ktflow.cli.service.champion import Champion
-from ktflow.models import model_names
-from ktflow.registry.catalog import open_catalog
+from ktflow.kt_models import model_names
 from ktflow.registry.loading import load_tracer, version_files
+from ktflow.service.app import create_app
+from ktflow.service.champion import Champion
 
 QUERY = ["student", "question", "concepts", "time", "device"]
 
@@ -65,7 +64,7 @@ def test_all_interfaces_agree(name, run_of_every_model, new_store, kt_here, tmp_
     mastery = pl.read_parquet(out[1])
     assert_close(mastery["mastery"], tracer.mastery(history)["mastery"])
 
-    with version_files(store, open_catalog(store).find("champion")) as folder:
+    with version_files(store, store.find("champion")) as folder:
         model = mlflow.pyfunc.load_model(str(folder))
     assert_close(model.predict(log.to_pandas())["p"], expected)
     asked = pl.concat([history, candidates], how="diagonal")

@@ -6,10 +6,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from ktflow.errors import UserError
-from ktflow.tasks.history import read_history
 from ktflow.tasks.ingest import spill
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.reading import chunk
+from ktflow.tasks.ingest.trained_options import spool_history
 
 OWN_NAMES = {"student": "learner", "question": "task", "correct": "points", "time": "when"}
 
@@ -130,7 +130,7 @@ def test_a_generic_log_keeps_its_concepts_whatever_the_question_table_lists(use,
 )
 def test_a_stored_pass_mark_is_for_scores_only(name, values, mark, tmp_path):
     pl.DataFrame({"student": "s", "question": ["a", "b"], name: values}).write_csv(log := tmp_path / "log.csv")
-    (history,) = read_history(log, LogOptions(pass_mark=mark), LogOptions(), tmp_path)
+    (history,) = spool_history(log, LogOptions(pass_mark=mark), LogOptions(), tmp_path)
     assert history.collect()["correct"].to_list() == [0, 1]
 
 
@@ -193,10 +193,10 @@ def test_without_a_model_each_command_says_to_train_one(command, kt_here, tmp_pa
 
 
 @pytest.mark.slow
-def test_scoring_from_an_embedded_store_does_not_import_mlflow(mapped, history, tmp_path):
+def test_scoring_from_an_embedded_store_imports_nothing_that_only_training_needs(mapped, history, tmp_path):
     history.write_csv(tmp_path / "log.csv")
     command = ["-X", "importtime", "-m", "ktflow.cli", "score", "log.csv", "--out", "out.csv", "--workspace"]
     done = subprocess.run([sys.executable, *command, mapped.root], cwd=tmp_path, capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "torch" in imported
-    assert not imported & {"mlflow", "sqlalchemy", "prefect", "dvc", "sklearn", "fastapi"}
+    assert not imported & {"prefect", "dvc", "sklearn", "optuna"}

@@ -7,14 +7,14 @@ import pytest
 from mlflow import MlflowClient
 
 from ktflow.errors import UserError
-from ktflow.experiments import trial as trial_module
-from ktflow.experiments.cache import Cache
-from ktflow.experiments.logs import Benchmarks, ingest_once
+from ktflow.experiments.logs import Benchmarks, ingested_trial
+from ktflow.experiments.output import RESULT_FILES
 from ktflow.experiments.parameters import complete
-from ktflow.experiments.trial import Trial
+from ktflow.experiments.trial import Trial, make_once
 from ktflow.registry.store import Store
-from ktflow.tasks.ingest.options import LogOptions
-from ktflow.workspace.hashes import code_hash
+from ktflow.system.hashes import code_hash
+from ktflow.workspace import plan
+from ktflow.workspace.params import complete_params
 
 STUDY = {
     "models": {"dkt": {"folds": [0, 1]}, "maskt": None},
@@ -37,14 +37,14 @@ def again(studied, tmp_path):
 
 
 def test_each_stage_runs_once_for_all_who_need_it(studied):
-    steps = ("tables", "features", "screen", "graph", "pretrain", "train", "evaluate")
+    steps = ("ingest", "features", "screen", "graph", "pretrain", "train", "evaluate")
     assert [studied.made(step) for step in steps] == [1, 2, 2, 2, 3, 4, 4]
 
 
 def test_the_tables_hold_the_mean_and_deviation_of_the_trials(studied):
     trials, summary = studied.read("trials"), studied.read("summary")
     first, second = (
-        json.loads((studied.cache.folder("evaluate", key) / "metrics.json").read_text())["test"]["auc"]
+        json.loads((studied.trials / "evaluate" / key / "dkt.json").read_text())["test"]["auc"]
         for key in trials.filter(model="dkt")["trial"]
     )
     mean, sd = (first + second) / 2, abs(first - second) / 2**0.5
@@ -96,7 +96,7 @@ def test_a_benchmark_in_a_folder_is_found_by_name(again):
 
 def test_an_unknown_benchmark_is_refused():
     with pytest.raises(UserError, match="Did you mean assist2009"):
-        Benchmarks().require("assist09")
+        Benchmarks().log("assist09", None)
 
 
 def test_a_failed_trial_spares_the_rest_is_shown_and_is_tried_again(again):
@@ -111,11 +111,16 @@ def test_a_failed_trial_spares_the_rest_is_shown_and_is_tried_again(again):
     assert [run.data.tags["variant"] for run in again.runs()[1] if run.info.status == "FAILED"] == ["wild"]
 
 
+def trial_on(lab, **options):
+    data = {"path": str(lab.root / "log.csv"), **options}
+    return ingested_trial(lab.trials, complete_params({"models": ["dkt"], "data": data}))
+
+
 def test_a_change_to_the_log_or_its_options_gives_another_table(lab):
     log = lab.root / "log.csv"
-    keys = [ingest_once(log, options, lab.cache) for options in (LogOptions(), LogOptions(ignore=["device"]))]
+    keys = [trial_on(lab, ignore=ignore).keys["ingest"] for ignore in ([], ["device"])]
     pl.read_csv(log).with_columns(correct=1 - pl.col("correct")).write_csv(log)
-    assert len({*keys, ingest_once(log, LogOptions(), lab.cache)}) == 3
+    assert len({*keys, trial_on(lab).keys["ingest"]}) == 3
 
 
 @pytest.mark.parametrize(
@@ -131,27 +136,27 @@ def test_a_change_to_the_log_or_its_options_gives_another_table(lab):
     ],
 )
 def test_a_parameter_renews_the_stages_that_it_reaches(tmp_path, change, kept):
-    before, after = (Trial(Cache(tmp_path), "log", "maskt", complete("maskt", one)).keys for one in ({}, change))
-    assert [stage for stage in before if before[stage] == after[stage]] == kept.split()
+    before, after = (Trial(tmp_path, complete("maskt", one), "log").keys for one in ({}, change))
+    assert [stage for stage in before if before[stage] == after[stage]] == ["ingest", "guard", *kept.split()]
 
 
-@pytest.mark.parametrize("module", ["tasks.split", "tasks.features", "tasks.train", "tasks.evaluate", "models.dkt"])
+@pytest.mark.parametrize("module", ["tasks.split", "tasks.features", "tasks.train", "tasks.evaluate", "kt_models.dkt"])
 def test_changed_code_gives_another_trial_and_a_worker_with_it_refuses(lab, monkeypatch, module):
-    table = ingest_once(lab.root / "log.csv", LogOptions(), lab.cache)
-    trial = Trial(lab.cache, table, "dkt", complete("dkt"))
+    trial = trial_on(lab)
     planned = trial.key
-    monkeypatch.setattr(trial_module, "_code", lambda *used: "" if f"ktflow.{module}" in used else code_hash(*used))
-    assert Trial(lab.cache, table, "dkt", complete("dkt")).key != planned
+    monkeypatch.setattr(plan, "code_hash", lambda *used: "" if f"ktflow.{module}" in used else code_hash(*used))
+    assert trial_on(lab).key != planned
     with pytest.raises(UserError, match="other code"):
         trial.run()
 
 
 def test_a_step_is_whole_or_absent_and_is_built_once(tmp_path):
-    cache, builds = Cache(tmp_path), []
+    folder, builds = tmp_path / "step/key", []
 
     def interrupted(out, scratch):
-        out.mkdir()
+        out.mkdir(parents=True)
         (out / "half").touch()
+        scratch.mkdir()
         (scratch / "checkpoint").touch()
         raise KeyboardInterrupt
 
@@ -160,10 +165,10 @@ def test_a_step_is_whole_or_absent_and_is_built_once(tmp_path):
         out.mkdir()
 
     with pytest.raises(KeyboardInterrupt):
-        cache.make("step", "key", interrupted)
-    assert not cache.folder("step", "key").exists()
+        make_once(folder, interrupted)
+    assert not folder.exists()
     with ThreadPoolExecutor(4) as pool:
-        (folder,) = set(pool.map(lambda _: cache.make("step", "key", build), range(4)))
+        list(pool.map(lambda _: make_once(folder, build), range(4)))
     assert builds == [["checkpoint"]]
     assert not (folder / "half").exists()
 
@@ -174,3 +179,11 @@ def test_a_trial_scores_as_kt_run_does_and_few_students_get_no_test(lab, finishe
     piped = json.loads((finished_workspace / "reports/metrics/dkt.json").read_text())["test"]
     assert lab.read("trials")["test_auc"][0] == pytest.approx(piped["auc"], abs=1e-4)
     assert lab.read("paired").select("students", "p", "p_holm").rows() == [(piped["students"], None, None)]
+
+
+@pytest.mark.parametrize("name", RESULT_FILES)
+def test_a_users_file_among_the_results_is_neither_replaced_nor_removed(again, name):
+    (again.out / name).write_text("mine")
+    with pytest.raises(UserError, match=f"holds {name}, which ktflow did not write"):
+        again.run()
+    assert (again.out / name).read_text() == "mine"

@@ -2,16 +2,16 @@ from pathlib import Path
 
 import pytest
 
+from ktflow.datasets.fetch.benchmarks import BENCHMARKS
 from ktflow.errors import UserError
-from ktflow.experiments.cache import Cache
 from ktflow.experiments.command import checked_grid
 from ktflow.experiments.file import Narrowing
 from ktflow.experiments.grid import in_running_order, make_rows
+from ktflow.experiments.parameters import complete
 from ktflow.experiments.space import Space
-from ktflow.models import model_names
-from ktflow.tasks.fetch.catalogue import BENCHMARKS
-from ktflow.workspace.layout import Layout
-from ktflow.workspace.plan import make_plan
+from ktflow.experiments.trial import Trial
+from ktflow.kt_models import model_names
+from ktflow.workspace.plan import plan_run
 
 CHECKOUT = Path(__file__).parents[2]
 SHIPPED = sorted((CHECKOUT / "experiments").glob("*.yaml"))
@@ -23,7 +23,7 @@ def shipped(name, **narrowing):
 
 
 def order(grid, root):
-    rows = make_rows(grid, {name: name for name in grid.experiment.data}, Cache(root))
+    rows = make_rows(grid, {name: Trial(root, complete("dkt"), name) for name in grid.experiment.data})
     return in_running_order(rows, grid.experiment)
 
 
@@ -92,7 +92,7 @@ def test_a_mistake_is_named_before_any_work(lab, text, message):
     lab.file.write_text(text)
     with pytest.raises(UserError, match=message):
         lab.run()
-    assert not lab.cache.root.exists()
+    assert not lab.trials.exists()
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_a_mistake_on_the_command_line_is_named(lab, narrowing, message):
 
 def test_a_parameter_is_refused_in_the_words_of_kt_run(lab):
     with pytest.raises(UserError) as in_params:
-        make_plan(Layout(lab.root), b"dkt: {train: {epochs: many}}")
+        plan_run(lab.root, b"dkt: {train: {epochs: many}}")
     with pytest.raises(UserError) as in_experiment:
         lab.write(set={"dkt.train.epochs": "many"}).run()
     assert str(in_experiment.value) == str(in_params.value)
@@ -133,7 +133,7 @@ def test_a_variant_applies_to_the_models_that_it_names_or_else_to_all(lab):
 def test_first_seeds_run_first_and_then_first_folds(lab):
     lab.write(models={"dkt": {"folds": [3, 0]}, "fused": {"seeds": [5, 6, 7]}}, seeds=[9, 8])
     trials = [trial for _, trial in order(checked_grid(lab.file, Narrowing()), lab.root)]
-    assert [(trial.model, trial.fold, trial.seed) for trial in trials] == [
+    assert [(trial.model, trial.params["split"]["fold"], trial.params["seed"]) for trial in trials] == [
         *[("dkt", 3, 9), ("fused", 0, 5), ("dkt", 0, 9)],
         *[("dkt", 3, 8), ("fused", 0, 6), ("dkt", 0, 8)],
         ("fused", 0, 7),

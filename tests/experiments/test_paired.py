@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ktflow.experiments.paired import bootstrap_test, holm
-from ktflow.nn.scores import auc, sigmoid
-from ktflow.tasks.metrics import resampled_auc
+from ktflow.kt_models.base.scores import auc, sigmoid
+from ktflow.kt_models.evaluation.metrics import resampled_auc
 
 
 def test_holm_on_a_worked_example():

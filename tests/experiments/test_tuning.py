@@ -4,8 +4,7 @@ import polars as pl
 import pytest
 
 from ktflow.errors import UserError
-from ktflow.workspace.layout import Layout
-from ktflow.workspace.plan import make_plan
+from ktflow.workspace.plan import plan_run
 
 SET = {"screen.trees": 2, "dkt.train.epochs": 2, "dkt.train.learning_rate": 1e-6}
 SPACE = {
@@ -40,15 +39,15 @@ def test_the_best_parameters_pasted_into_params_yaml_give_the_best_score(tuned, 
     lab = tuned.copy(tmp_path / "lab")
     best = attempts(lab).filter(status="finished").sort("valid_auc").row(-1, named=True)
     assert best["attempt"] > 0
-    plan = make_plan(Layout(lab.root), b"models: [dkt]\n" + (lab.out / "best.yaml").read_bytes())
-    assert plan.configs["dkt"]["train"]["optimizer"] == json.loads(best["dkt.train.optimizer"])
+    plan = plan_run(lab.root, b"models: [dkt]\n" + (lab.out / "best.yaml").read_bytes())
+    assert plan["dkt"]["train"]["optimizer"] == json.loads(best["dkt.train.optimizer"])
 
-    lab.write(set={"dkt": plan.configs["dkt"], "screen": plan.params["screen"]}).run()
+    lab.write(set={"dkt": plan["dkt"], "screen": plan["screen"]}).run()
     assert lab.read("trials")["valid_auc"].item() == pytest.approx(best["valid_auc"], abs=1e-4)
 
 
 def test_a_resumed_search_is_the_unbroken_one_whatever_the_test_students_answered(tuned, lab):
-    split = pl.read_parquet(next((tuned.cache.root / "split").glob("*/split.parquet")), glob=False)
+    split = pl.read_parquet(next((tuned.trials / "split").glob("*/split.parquet")), glob=False)
     tested = pl.col("student").is_in(split.filter(split="test")["student"].implode())
     log = pl.read_csv(lab.root / "log.csv")
     log.with_columns(correct=pl.when(tested).then(1 - pl.col("correct")).otherwise("correct")).write_csv(

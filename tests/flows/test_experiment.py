@@ -3,28 +3,14 @@
 import shutil
 import signal
 import socket
-from functools import partial
 
 import psutil
 import pytest
 from distributed import Client, LocalCluster
 
 from ktflow.errors import UserError
-from ktflow.experiments.jobs import Job
-from ktflow.experiments.workers import Workers
 
 ARGUMENTS = ("experiment", "study.yaml", "--out", "out")
-
-
-def test_a_killed_worker_fails_its_job_alone():
-    workers = Workers(1)
-    try:
-        with pytest.raises(UserError, match="killed"):
-            workers.run(Job("killed", partial(signal.raise_signal, signal.SIGKILL)))
-        workers.run(Job("next", int))
-        assert [process.is_running() for process in workers.processes] == [False, True]
-    finally:
-        workers.stop()
 
 
 def test_a_mistake_ends_the_command_with_a_message(lab, kt_here):
@@ -41,7 +27,7 @@ def test_after_ctrl_c_two_commands_at_once_finish_what_an_unbroken_one_would(lab
     unbroken = lab.copy(tmp_path / "unbroken")
 
     first = background(lab.root, "ktflow.cli", *ARGUMENTS, "--seeds", ",".join(map(str, range(1, 30))))
-    eventually(lambda: any(lab.cache.root.glob("unfinished/train-*/scratch/*.safetensors")), 200)
+    eventually(lambda: any(lab.trials.glob("unfinished/train-*/scratch/*.safetensors")), 200)
     children = psutil.Process(first.pid).children(recursive=True)
     first.signal_all(signal.SIGINT)
     assert first.finish() != 0
@@ -76,7 +62,7 @@ def test_trials_run_on_a_dask_cluster_and_give_what_they_give_here(lab, shell):
     assert all("not finite" in failure for failure in lab.read("trials")["failure"].drop_nulls())
     on_dask = lab.read("trials")["test_auc"].drop_nulls().to_list()
 
-    shutil.rmtree(lab.cache.root)
+    shutil.rmtree(lab.trials)
     lab.run(variants=["default"])
     assert on_dask == pytest.approx(lab.read("trials")["test_auc"].to_list(), abs=1e-4)
 

@@ -5,17 +5,13 @@ import signal
 import socket
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
-from ktflow.cli.service.champion import Champion
 from ktflow.errors import UserError
-from ktflow.registry.catalog import open_catalog
 from ktflow.registry.loading import load_tracer
 from ktflow.registry.store import open_store
-from ktflow.tasks.register import register
-from ktflow.tasks.register_settings import RegistryParams
+from ktflow.service.champion import Champion
 
 
 @pytest.mark.slow
@@ -25,10 +21,10 @@ def test_a_workspace_moves_to_a_server_and_outlives_it(
     (tmp_path / "team.db").write_bytes(blank_database.read_bytes())
     command = ["mlflow", "server", "--workers", 1, "--backend-store-uri", f"sqlite:///{tmp_path}/team.db"]
     here, embedded = ("--workspace", store.root), store.database.read_bytes()
-    runs = [replace(run, root=store.root) for run in (poor_run, good_run, good_run)]
     with start_server(*command, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false") as server:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", str(server.base_url))
-        assert [register(run, RegistryParams()).created for run in runs] == [[1], [2], []]
+        added = [store.add(run) for run in (poor_run, good_run, good_run)]
+        assert all(map(str.__contains__, added, ["dkt as version 1.", "dkt as version 2.", "Nothing new"]))
         served = Champion(open_store(store.root), "champion")
         assert "Verdict: better" in kt_here("review", *here)
         kt_here("promote", *here)
@@ -37,12 +33,12 @@ def test_a_workspace_moves_to_a_server_and_outlives_it(
         history = good_run.root / "log.parquet"
         assert "version 2" in kt_here("score", history, "--out", tmp_path / "scored.csv", *here)
         kt_here("rollback", *here)
-        assert open_catalog(open_store(store.root)).aliases() == {"champion": 1, "challenger": 2}
+        assert open_store(store.root).aliases() == {"champion": 1, "challenger": 2}
         assert str(server.base_url) in kt_here("ui", *here)
 
         os.killpg(server.process.pid, signal.SIGKILL)
         server.process.wait()
-        for attempt in (lambda: register(runs[1], RegistryParams()), lambda: load_tracer(store.root)):
+        for attempt in (lambda: store.add(good_run), lambda: load_tracer(store.root)):
             with pytest.raises(UserError, match=r"(?s)MLflow store at http://127\.0\.0\.1.*MLFLOW_TRACKING_URI"):
                 attempt()
         served.refresh()

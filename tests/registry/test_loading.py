@@ -11,8 +11,6 @@ import pytest
 import safetensors.numpy
 
 from ktflow.errors import UserError
-from ktflow.registry.catalog import open_catalog
-from ktflow.registry.client import connect
 from ktflow.registry.loading import load_tracer, version_files
 from ktflow.registry.version import TRACER_FOLDER
 
@@ -25,7 +23,7 @@ print(json.dumps([p, sys.modules["ktflow"].__file__]))
 
 
 def files(store, number):
-    with version_files(store, open_catalog(store).find(number)) as folder:
+    with version_files(store, store.find(number)) as folder:
         return folder
 
 
@@ -73,7 +71,7 @@ def test_a_version_loads_where_ktflow_is_not_installed(two_versions, good_run, t
 def test_a_newer_format_is_refused_by_name(store):
     description = files(store, 1) / TRACER_FOLDER / "model.json"
     description.write_text(json.dumps(json.loads(description.read_text()) | {"format_version": 99}))
-    with connect(store) as client:
+    with store.connect() as client:
         client.set_model_version_tag(store.name, "2", "format_version", "98")
     with pytest.raises(UserError, match=r"version 1 \(dkt\).*format version 99.*Upgrade"):
         load_tracer(store.root, 1)

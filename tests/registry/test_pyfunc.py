@@ -6,13 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ktflow.registry.catalog import open_catalog
 from ktflow.registry.loading import load_tracer, version_files
 
 
 @pytest.fixture(scope="module")
 def model(two_versions):
-    with version_files(two_versions, open_catalog(two_versions).find(2)) as folder:
+    with version_files(two_versions, two_versions.find(2)) as folder:
         return mlflow.pyfunc.load_model(str(folder))
 
 

@@ -2,7 +2,7 @@ import json
 
 import polars as pl
 
-from ktflow.features.featurizer import Featurizer
+from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.tasks.graph import load_graph
 
 

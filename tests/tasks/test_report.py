@@ -10,57 +10,23 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
-from ktflow.models import model_class
-from ktflow.nn.config import build_config
-from ktflow.nn.prepared import Prepared
-from ktflow.tasks.evaluate import evaluate
-from ktflow.tasks.features import build_features
-from ktflow.tasks.graph import build_graph
-from ktflow.tasks.ingest.account import Account, Tally
-from ktflow.tasks.ingest.options import LogOptions
-from ktflow.tasks.ingest.pipeline import ingest
+from ktflow.datasets.simulator.platform import Platform
+from ktflow.interactions.account import Account, Tally
+from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.tasks.report.drawing import label
-from ktflow.tasks.report.inputs import ModelFiles, ReportInputs
 from ktflow.tasks.report.mastery import ANSWERS, example_history
-from ktflow.tasks.report.page import write_report
 from ktflow.tasks.report.question_map import CONCEPTS, QUESTIONS, question_map, sample_questions
-from ktflow.tasks.screen import screen_features
-from ktflow.tasks.settings import FeatureParams, GraphParams, Runtime, ScreenParams, SplitParams
+from ktflow.tasks.report.stage import write_report
 from ktflow.tasks.simulate import simulate
-from ktflow.tasks.simulator.platform import Platform
-from ktflow.tasks.split import split_students
-from ktflow.tasks.train import pretrain, train
-from ktflow.tracer.tracer import Tracer
 
 AWKWARD_CONCEPTS = ["<script>window.ran=1</script>", "=1+1", '<a href="x">a &amp; b</a>', "%{x} {{7*7}} $x$ é"]
 AWKWARD_COLUMNS = {"hint_count": "<img src=x onerror=ran=1>", "response_time": "=2+2"}
 BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
-def run_stages(log, folder, names):
-    """Everything before the report, for one epoch."""
-    table, account, split = folder / "table.parquet", folder / "account.json", folder / "split.parquet"
-    prepared = Prepared(folder / "features", folder / "screen", folder / "graph")
-    log.write_csv(folder / "log.csv")
-    account.write_text(ingest(folder / "log.csv", table, LogOptions()).to_json())
-    split_students(table, split, SplitParams())
-    build_features(table, split, prepared.features, FeatureParams())
-    screen_features(prepared.features, prepared.screen, ScreenParams(trees=5))
-    build_graph(prepared.features, prepared.graph, GraphParams())
-    models = [ModelFiles(name, folder / name, folder / f"{name}.json", folder / f"{name}-plots") for name in names]
-    for files in models:
-        config = build_config(model_class(files.name).Config, {"train": {"epochs": 1}})
-        if hasattr(config.pretrain, "epochs"):
-            config = replace(config, pretrain=replace(config.pretrain, epochs=1))
-        pretrained, scratch = folder / f"{files.name}-pretrained", folder / f"{files.name}-scratch"
-        pretrain(files.name, config, prepared, pretrained, Runtime(device="cpu"), scratch)
-        train(files.name, config, prepared, pretrained, files.model, Runtime(device="cpu"), scratch)
-        evaluate(files.model, table, split, folder / f"{files.name}.parquet", files.metrics, files.plots)
-    return ReportInputs(table, account, split, prepared.screen, models)
-
-
-def written(inputs, out):
-    write_report(inputs, out)
+def written(run, out, account=None):
+    files = run.table, account or run.root / "account.json", run.split, run.root / "screen"
+    write_report(*files, out, out.with_name("all_metrics.json"), **run.model_files)
     return out
 
 
@@ -76,11 +42,11 @@ def charts_by_title(report):
 
 
 @pytest.fixture(scope="module")
-def inputs(tmp_path_factory):
+def inputs(make_run):
     simulation = simulate(40, platform=Platform(questions=30, concepts=4, mean_length=40))
     names = simulation.mastery["concept"].unique(maintain_order=True).to_list()
     log = simulation.log.with_columns(pl.col("concepts").str.replace_many(names, AWKWARD_CONCEPTS))
-    return run_stages(log.rename(AWKWARD_COLUMNS), tmp_path_factory.mktemp("run"), ["dkt", "deckt"])
+    return make_run(log.rename(AWKWARD_COLUMNS), models=["dkt", "deckt"], epochs=1, context=[])
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +55,7 @@ def report(inputs):
 
 
 @pytest.fixture(scope="module")
-def tiny_report(tmp_path_factory):
+def tiny_report(make_run):
     """Three untagged students; those who validate and test have one answer each, so nothing is scored."""
     log = pl.DataFrame(
         {
@@ -99,12 +65,12 @@ def tiny_report(tmp_path_factory):
             "split": ["train"] * 4 + ["valid", "test"],
         }
     )
-    folder = tmp_path_factory.mktemp("tiny")
-    return written(run_stages(log, folder, ["dkt"]), folder / "report.html")
+    run = make_run(log, epochs=1, context=[])
+    return written(run, run.root / "report.html")
 
 
 def test_few_test_students_are_counted_and_get_a_caution(inputs, report):
-    scored = pl.read_parquet(inputs.table.with_name("dkt.parquet")).filter(pl.col("position") > 0, split="test")
+    scored = pl.read_parquet(inputs.root / "dkt/predictions.parquet").filter(pl.col("position") > 0, split="test")
     students = scored["student"].n_unique()
     assert f"{students} test students" in own_text(report)
     assert f"Caution: these figures rest on {students} students" in own_text(report)
@@ -116,15 +82,15 @@ def test_the_same_run_gives_the_same_bytes(inputs, report, tmp_path):
 
 def test_models_are_ranked_on_validation_and_shown_with_their_own_figures(inputs, tmp_path):
     models = []
-    for files, valid, test in zip(inputs.models, (0.6, 0.7), (0.9123, 0.8123), strict=True):
+    for files, valid, test in zip(inputs.models.values(), (0.6, 0.7), (0.9123, 0.8123), strict=True):
         metrics = json.loads(files.metrics.read_text())
         metrics["valid"]["auc"] = valid
         metrics["test"] |= {"auc": test, "auc_low": test - 0.01, "auc_high": test + 0.03}
         metrics["test"] |= {"balance": 0.4321} if files.name == "dkt" else {}
-        models.append(replace(files, metrics=tmp_path / files.metrics.name))
+        models.append(replace(files, metrics=tmp_path / f"{files.name}.json"))
         models[-1].metrics.write_text(json.dumps(metrics))
 
-    report = written(replace(inputs, models=models), tmp_path / "report.html")
+    report = written(replace(inputs, models={model.name: model for model in models}), tmp_path / "report.html")
 
     table = re.search('id="metrics">(.*?)</table>', own_text(report), re.DOTALL)[1]
     heading, first, second = (" ".join(re.sub("<.*?>", " ", row).split()) for row in table.split("<tr>")[1:])
@@ -140,8 +106,8 @@ def test_heat_map_shows_the_best_models_mastery_for_a_test_student(inputs, repor
     history = example_history(inputs.table, inputs.split)
     assert pl.read_parquet(inputs.split).filter(student=history["student"].unique().item())["split"].item() == "test"
     assert history["position"].to_list() == list(range(min(len(history), ANSWERS)))
-    best = max(inputs.models, key=lambda files: json.loads(files.metrics.read_text())["valid"]["auc"])
-    final = Tracer.load(best.model).mastery(history).filter(pl.col("attempts") > 0)
+    best = max(inputs.models.values(), key=lambda files: json.loads(files.metrics.read_text())["valid"]["auc"])
+    final = Tracer.load(best.folder).mastery(history).filter(pl.col("attempts") > 0)
 
     chart = charts_by_title(report)["One student&#39;s mastery over time"]
 
@@ -154,11 +120,11 @@ def test_heat_map_shows_the_best_models_mastery_for_a_test_student(inputs, repor
 
 
 def test_no_student_id_reaches_the_page(inputs, tmp_path):
-    account = Account.from_json(inputs.account.read_text())
+    account = Account.from_json((inputs.root / "account.json").read_text())
     account.dropped["no outcome"] = Tally(1234, ["line 2: simulated-0-1,q3,"])
     account.skipped_files.append("simulated-0-2.txt")
     (tmp_path / "account.json").write_text(account.to_json())
-    page = own_text(written(replace(inputs, account=tmp_path / "account.json"), tmp_path / "report.html"))
+    page = own_text(written(inputs, tmp_path / "report.html", tmp_path / "account.json"))
     assert re.search("Dropped: no outcome.*1,234", page)
     assert "simulated-0-" not in page
 

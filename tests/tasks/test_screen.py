@@ -1,19 +1,21 @@
+from dataclasses import asdict
+
 import numpy as np
 import polars as pl
 import pytest
 
-from ktflow.nn.prepared import Prepared
+from ktflow.kt_models.training.job import load_corpus
 from ktflow.tasks.screen import screen_features
-from ktflow.tasks.settings import ScreenParams
 from ktflow.tasks.simulate import simulate
+from ktflow.workspace.stages import ScreenParams
 
 NOISE = {"scroll_depth", "device", "request_id", "ticket", "session", "row_number"}
 
 
 def screened(make_run, log, out, params, **options):
     run = make_run(log, models=(), **options)
-    screen_features(run.root / "features", out, params)
-    return pl.read_csv(out / "ranking.csv"), Prepared(run.root / "features", out, run.root / "graph").corpus()
+    screen_features(run.root / "features", out, **asdict(params))
+    return pl.read_csv(out / "ranking.csv"), load_corpus(run.root / "features", out, run.root / "graph")
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ktflow.errors import UserError
-from ktflow.tasks.settings import SplitParams
-from ktflow.tasks.split import assign_sides, list_students, student_hash
+from ktflow.interactions.students import student_hash
+from ktflow.tasks.split import assign_sides, list_students
 
 
 def sides(students, fold=0, **columns):
-    return assign_sides(pl.DataFrame({"student": [str(name) for name in students], **columns}), SplitParams(fold))
+    return assign_sides(pl.DataFrame({"student": [str(name) for name in students], **columns}), fold)
 
 
 def test_the_hash_never_changes():

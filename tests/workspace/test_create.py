@@ -3,24 +3,25 @@ import os
 import pytest
 
 from ktflow.errors import UserError
-from ktflow.workspace.create import PIPELINE, prepare_workspace
-from ktflow.workspace.hashes import PACKAGE
-from ktflow.workspace.layout import Layout
+from ktflow.system.hashes import KTFLOW
+from ktflow.workspace.create import prepare_workspace
+from ktflow.workspace.dvc_file import pipeline_text
 
 
 def test_the_checkouts_pipeline_is_the_one_that_is_shipped():
-    assert PIPELINE.samefile(PACKAGE.parent / "dvc.yaml")
+    assert (KTFLOW.parent / "dvc.yaml").read_bytes() == pipeline_text(), (
+        "After changing a stage: rm dvc.yaml && kt init"
+    )
 
 
 def test_preparing_again_keeps_the_users_edits(tmp_path):
-    layout = Layout(tmp_path)
     (tmp_path / ".gitignore").write_text("mine")
-    prepare_workspace(layout)
-    layout.pipeline.write_text(layout.pipeline.read_text() + "# mine\n")
+    prepare_workspace(tmp_path)
+    (tmp_path / "dvc.yaml").write_text((tmp_path / "dvc.yaml").read_text() + "# mine\n")
     with (tmp_path / ".dvc/config.local").open("a") as config:
         config.write("['remote \"store\"']\nurl = /somewhere\n")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-    prepare_workspace(layout)
+    prepare_workspace(tmp_path)
     assert {path: path.read_bytes() for path in before} == before
     assert (tmp_path / ".gitignore").read_text().startswith("mine\n/work/\n")
 
@@ -31,15 +32,14 @@ def test_preparing_again_keeps_the_users_edits(tmp_path):
 def test_a_foreign_or_newer_pipeline_is_refused_and_kept(tmp_path, text, message):
     (tmp_path / "dvc.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
-        prepare_workspace(Layout(tmp_path))
+        prepare_workspace(tmp_path)
     assert os.listdir(tmp_path) == ["dvc.yaml"]  # noqa: PTH208
     assert (tmp_path / "dvc.yaml").read_text() == text
 
 
 def test_dvc_uses_git_once_there_is_one(tmp_path, shell):
-    layout = Layout(tmp_path / "inner")
-    prepare_workspace(layout)
-    assert shell(layout.root, "dvc", "config", "core.no_scm").strip() == "true"
+    prepare_workspace(root := tmp_path / "inner")
+    assert shell(root, "dvc", "config", "core.no_scm").strip() == "true"
     shell(tmp_path, "git", "init")
-    prepare_workspace(layout)
-    assert shell(layout.root, "dvc", "config", "core.no_scm").strip() == "false"
+    prepare_workspace(root)
+    assert shell(root, "dvc", "config", "core.no_scm").strip() == "false"

@@ -57,7 +57,7 @@ def test_a_run_killed_in_every_stage_ends_as_an_unbroken_one_and_can_be_moved(
         time.sleep(rng.uniform(0, 0.15))
         kill(run)
     # As the store is created, and as a version's files are copied.
-    for sign in (".mlflow-*/mlflow.db", "mlruns/**/*.*"):
+    for sign in (".writing-*/mlflow.db", "mlruns/**/*.*"):
         run = background(CHECKOUT, "tests.fixtures.workspace", root)
         eventually(lambda sign=sign: any(root.glob(sign)))
         kill(run)
@@ -85,7 +85,7 @@ def test_ctrl_c_ends_a_run_quietly(workspace, background):
 def test_a_killed_stage_is_tried_again_and_dvc_repro_cannot_interfere(workspace, background, shell, registered):
     run = background(workspace, "ktflow.cli", "run", *SET_LONG)
     run.read_until("epoch 3:")
-    (stage,) = (child for child in psutil.Process(run.pid).children() if "stage" in child.cmdline())
+    (stage,) = (child for child in psutil.Process(run.pid).children() if "ktflow.system.worker" in child.cmdline())
     stage.suspend()
     assert "is busy" in shell(workspace, "dvc", "repro", fails=True)
     stage.kill()

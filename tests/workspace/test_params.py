@@ -7,21 +7,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ktflow.errors import UserError
-from ktflow.nn.config import Schedule
+from ktflow.kt_models.base.config import TrainingConfig
 from ktflow.tasks.ingest.options import LogOptions
-from ktflow.workspace.layout import Layout
+from ktflow.workspace.params import SharedParams
 from ktflow.workspace.params_file import Changes, changed_params, parse_params
-from ktflow.workspace.plan import make_plan
-from ktflow.workspace.schema import Params
+from ktflow.workspace.plan import plan_run
 from ktflow.workspace.validation import plain
 
 CHECKOUT = Path(__file__).parents[2]
 
 
 @pytest.fixture
-def layout(tmp_path):
+def root(tmp_path):
     (tmp_path / "params.yaml").write_text("models: [dkt]\n")
-    return Layout(tmp_path)
+    return tmp_path
 
 
 @pytest.mark.parametrize(
@@ -38,6 +37,8 @@ def layout(tmp_path):
         ("dkt.train.epochs=true", "dkt.train.epochs is true"),
         ("dkt.train.epochs=1.5", "dkt.train.epochs is 1.5"),
         ("dkt.train.learning_rate=.nan", "dkt.train.learning_rate is nan"),
+        ("akt.train.epochs=-1", "akt.train.epochs is -1, but must be at least 0"),
+        ("maskt.network.width=18", "maskt.network.width is 18, but must be a multiple of heads (4)"),
         ("split.fold=5", "split.fold is 5, but must be between 0 and 4"),
         ("device=tpu", "device is \"tpu\", but it should be 'auto', 'cpu' or 'cuda'"),
         ("data.format=nope", "data.format"),
@@ -52,9 +53,9 @@ def layout(tmp_path):
         ("seed=[1", "not valid YAML"),
     ],
 )
-def test_a_wrong_parameter_is_refused_by_name(layout, setting, message):
+def test_a_wrong_parameter_is_refused_by_name(root, setting, message):
     with pytest.raises(UserError, match=re.escape(message)):
-        make_plan(layout, changed_params(layout, Changes(settings=[setting])))
+        plan_run(root, changed_params(root, Changes(settings=[setting])))
 
 
 @pytest.mark.parametrize("text", [b"seed: [", b"- 1", b"seed: 1\nseed: 2", b"seed: \xff", b"seed: 2024-13-45"])
@@ -63,44 +64,43 @@ def test_a_broken_file_is_named(text):
         parse_params(text)
 
 
-def test_a_left_out_key_is_the_same_as_its_default(layout):
-    layout.params.unlink()
-    spelt_out = changed_params(layout, Changes(models="dkt"))
+def test_a_left_out_key_is_the_same_as_its_default(root):
+    (root / "params.yaml").unlink()
+    spelt_out = changed_params(root, Changes(models="dkt"))
     assert b"learning_rate" in spelt_out
     bare = b"\xef\xbb\xbfmodels: [dkt]\r\nscreen:\r\n"
-    assert make_plan(layout, bare).fingerprint == make_plan(layout, spelt_out).fingerprint
+    assert plan_run(root, bare)["fingerprint"] == plan_run(root, spelt_out)["fingerprint"]
 
 
-def test_numbers_may_be_spelt_in_any_way(layout):
-    plans = [make_plan(layout, b"models: [dkt]\nfeatures: {prior_answers: %s}" % n) for n in (b"2", b"2.0", b"2e0")]
+def test_numbers_may_be_spelt_in_any_way(root):
+    plans = [plan_run(root, b"models: [dkt]\nfeatures: {prior_answers: %s}" % n) for n in (b"2", b"2.0", b"2e0")]
+    plans = [plan | {"source": None} for plan in plans]
     assert plans[0] == plans[1] == plans[2]
 
 
-def test_comments_survive_changes(layout):
-    layout.params.write_text(
+def test_comments_survive_changes(root):
+    (root / "params.yaml").write_text(
         "# ours\nmodels: [dkt]  # cheap\n# about the seed\nseed: 1  # lucky\ndata:\n  path: a  # x\n"
     )
-    text = changed_params(layout, Changes(data=layout.root / "b", models="dkt", settings=["seed=2"]))
+    text = changed_params(root, Changes(data=root / "b", models="dkt", settings=["seed=2"]))
     assert re.findall(r"# .*", text.decode()) == ["# ours", "# cheap", "# about the seed", "# lucky", "# x"]
     assert parse_params(text)["seed"] == 2
 
 
-def test_only_a_new_log_clears_what_was_said_of_the_old(layout):
+def test_only_a_new_log_clears_what_was_said_of_the_old(root):
     options = LogOptions(format="generic", map={"student": "who"}, pass_mark=0.0)
-    layout.params.write_bytes(changed_params(layout, Changes(layout.root / "old.csv", options)))
-    same = parse_params(changed_params(layout, Changes(layout.root / "old.csv", LogOptions(map={"time": "at"}))))[
-        "data"
-    ]
+    (root / "params.yaml").write_bytes(changed_params(root, Changes(root / "old.csv", options)))
+    same = parse_params(changed_params(root, Changes(root / "old.csv", LogOptions(map={"time": "at"}))))["data"]
     assert (same["format"], same["map"], same["pass_mark"]) == ("generic", {"student": "who", "time": "at"}, 0)
-    new = parse_params(changed_params(layout, Changes(layout.root.parent / "new.csv")))["data"]
-    assert new == {**plain(LogOptions()), "path": str(layout.root.parent / "new.csv")}
+    new = parse_params(changed_params(root, Changes(root.parent / "new.csv")))["data"]
+    assert new == {**plain(LogOptions()), "path": str(root.parent / "new.csv")}
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.sampled_from(["null", "007", "yes", "1e3", "${x}", "a: b", "# c", "~"]) | st.text(min_size=1))
 def test_a_column_name_stays_text(tmp_path_factory, column):
-    layout = Layout(tmp_path_factory.getbasetemp() / "no workspace")
-    text = changed_params(layout, Changes(log=LogOptions(map={"student": column}), models="dkt"))
+    root = tmp_path_factory.getbasetemp() / "no workspace"
+    text = changed_params(root, Changes(log=LogOptions(map={"student": column}), models="dkt"))
     assert parse_params(text)["data"]["map"] == {"student": column}
 
 
@@ -108,7 +108,7 @@ def test_the_checkouts_parameters_are_the_defaults(tmp_path):
     staged = subprocess.run(["git", "show", ":params.yaml"], cwd=CHECKOUT, capture_output=True)
     if staged.returncode:
         pytest.skip("not a git checkout")
-    fresh = changed_params(Layout(tmp_path), Changes())
+    fresh = changed_params(tmp_path, Changes())
     assert staged.stdout == fresh, "After changing a default: rm params.yaml && kt init && git add params.yaml"
 
 
@@ -116,8 +116,8 @@ def test_every_parameter_is_documented():
     page = (CHECKOUT / "docs/parameters.md").read_text()
     names = [
         name
-        for key, value in plain(Params()).items()
+        for key, value in plain(SharedParams()).items()
         for name in ([f"{key}.{inner}" for inner in value] if isinstance(value, dict) else [key])
     ]
-    names += plain(Schedule())
+    names += plain(TrainingConfig())
     assert [name for name in names if f"`{name}`" not in page] == []

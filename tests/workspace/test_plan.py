@@ -3,17 +3,15 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import grimp
 import pytest
 
-from ktflow import models
-from ktflow.models import model_names
-from ktflow.workspace.hashes import PACKAGE, code_files
-from ktflow.workspace.layout import Layout
+from ktflow.kt_models import model_names
+from ktflow.system.hashes import KTFLOW, code_files
 from ktflow.workspace.params_file import Changes, changed_params
-from ktflow.workspace.plan import make_plan
+from ktflow.workspace.plan import plan_run
+from ktflow.workspace.stages import STAGES
 
 
 def changed(before, after):
@@ -28,15 +26,14 @@ def changed(before, after):
 
 
 def fingerprint(root, *settings):
-    layout = Layout(root)
-    return make_plan(layout, changed_params(layout, Changes(models="dkt,deckt", settings=list(settings)))).fingerprint
+    return plan_run(root, changed_params(root, Changes(models="dkt,deckt", settings=list(settings))))["fingerprint"]
 
 
 @pytest.mark.parametrize(
     ("setting", "stages"),
     [
         ("deckt.train.epsilon=0.123", {"train@deckt"}),
-        ("deckt.pretrain.epochs=1", {"pretrain@deckt"}),
+        ("deckt.pretrain.epochs=1", {"pretrain@deckt", "train@deckt"}),
         ("dkt.network.width=8", {"pretrain@dkt", "train@dkt"}),
         ("seed=7", {"pretrain@dkt", "train@dkt", "pretrain@deckt", "train@deckt"}),
         ("screen.top_k=3", {"screen"}),
@@ -67,26 +64,31 @@ def test_a_log_counts_by_its_content(tmp_path):
 
 
 def test_a_change_to_one_models_code_touches_only_that_model(tmp_path):
-    copy = shutil.copytree(PACKAGE, tmp_path / "source/ktflow", ignore=shutil.ignore_patterns("__pycache__"))
-    with (copy / "models/dkt.py").open("a") as source:
+    copy = shutil.copytree(KTFLOW, tmp_path / "source/ktflow", ignore=shutil.ignore_patterns("__pycache__"))
+    with (copy / "kt_models/dkt.py").open("a") as source:
         source.write("# changed\n")
     script = """
 import json, pathlib
-from ktflow.workspace.layout import Layout
-from ktflow.workspace.plan import make_plan
-print(json.dumps(make_plan(Layout(pathlib.Path("empty")), b"models: [dkt, deckt]").fingerprint))
+from ktflow.workspace.plan import plan_run
+print(json.dumps(plan_run(pathlib.Path("empty"), b"models: [dkt, deckt]")["fingerprint"]))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=copy.parent)
     assert changed(fingerprint(tmp_path), json.loads(printed)) == {"pretrain@dkt", "train@dkt", "evaluate@dkt"}
 
 
-@pytest.mark.parametrize("stage", ["ingest", "split", "features", "screen", "graph", "train", "evaluate", "report"])
+@pytest.mark.parametrize("stage", [name for name, stage in STAGES.items() if not stage.always_runs])
 def test_a_stages_hash_covers_all_that_it_imports_and_no_model(stage):
-    graph = grimp.build_graph("ktflow", cache_dir=None)
-    module = f"ktflow.tasks.{stage}"
-    imported = graph.find_upstream_modules(module, as_package=True)
-    hashed = code_files([module])
-    names = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts) for path in hashed}
-    assert imported <= {name.removesuffix(".__init__") for name in names}
-    own = [Path(models.__file__).with_name(name) for name in model_names()]  # a folder, or a file less its suffix
-    assert not any(path.with_suffix("").is_relative_to(source) for path in hashed for source in own)
+    graph, module = grimp.build_graph("ktflow", cache_dir=None), STAGES[stage].code
+    hashed = {name.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for name in code_files(module)}
+    assert graph.find_upstream_modules(module, as_package=True) <= hashed
+    assert not hashed & {f"ktflow.kt_models.{name}" for name in model_names()}
+
+
+def test_the_plan_follows_an_edit_of_params_yaml_and_only_then_checks_the_models_again(tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    first = plan_run(tmp_path, b"models: [dkt]")
+    (tmp_path / "work/plan.json").write_text(json.dumps(first))
+    monkeypatch.setattr("ktflow.workspace.plan.refuse_foreign_files", lambda *_: None)
+    assert plan_run(tmp_path, b"models: [dkt]\nseed: 1")["seed"] == 1
+    monkeypatch.setattr("ktflow.workspace.plan.complete_params", None)
+    assert plan_run(tmp_path, b"models: [dkt]") == first

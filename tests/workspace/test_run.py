@@ -5,9 +5,9 @@ import socket
 
 import polars as pl
 import pytest
+from ruamel.yaml import YAML
 
 from ktflow.errors import UserError
-from ktflow.workspace.layout import Layout
 from ktflow.workspace.run import sole_use
 
 
@@ -30,12 +30,12 @@ def test_a_run_ends_with_results_and_a_champion(finished_workspace, registered):
     assert registered(finished_workspace) == ([1], {"champion": 1, "challenger": 1})
 
 
-def test_in_a_copy_dvc_has_nothing_to_do_and_imports_nothing_heavy(workspace, shell, registered):
+def test_in_a_copy_dvc_has_nothing_to_do_and_imports_nothing_that_trains(workspace, shell, registered):
     printed = shell(workspace, "dvc", "repro", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert stages_run(printed) == ["check", "register"]
     imported = set(re.findall(r"\| +([\w.]+)$", printed, flags=re.MULTILINE))
     assert "ktflow.workspace.runner" in imported
-    assert imported & {"torch", "polars", "mlflow", "prefect", "sklearn"} == set()
+    assert imported & {"torch", "prefect", "sklearn"} == set()
     assert registered(workspace)[0] == [1]
 
 
@@ -108,7 +108,7 @@ def test_a_shrunken_log_is_refused_until_allowed(workspace, run_stages):
 
 
 def test_a_second_run_is_refused(workspace, shell):
-    with sole_use(Layout(workspace)):
+    with sole_use(workspace):
         assert "Another run is using" in shell(workspace, "kt", "run", "--set", "seed=1", fails=True)
 
 
@@ -158,3 +158,40 @@ def test_a_fresh_store_gets_the_versions_without_training(workspace, run_stages,
     (workspace / "mlflow.db").unlink()
     assert run_stages(workspace) == []
     assert registered(workspace) == ([1], {"champion": 1, "challenger": 1})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["term [1] *", "term {a} ${b} {"])
+def test_an_odd_path_and_a_shell_that_refuses_work(finished_workspace, tmp_path, shell, registered, folder):
+    root, service = tmp_path / folder, {"SHELL": "/usr/sbin/nologin"}
+    shutil.copytree(finished_workspace / "logs", root / "logs")
+    shutil.copy(finished_workspace / "params.yaml", root)
+    shell(root, "git", "init")
+    shell(root, "kt", "init")
+    with (root / "dvc.yaml").open("a") as pipeline:
+        pipeline.write(
+            "  mine: {cmd: cp reports/metrics.json copy.json, deps: [reports/metrics.json], outs: [copy.json]}"
+        )
+    shell(tmp_path, "kt", "run", "--workspace", folder, env=service)
+    assert (root / "copy.json").read_bytes() == (finished_workspace / "reports/metrics.json").read_bytes()
+
+    (root / "params.yaml").write_text((root / "params.yaml").read_text().replace("seed: 42", "seed: 1"))
+    assert "train@dkt" in stages_run(shell(root, "dvc", "repro"))
+    shell(root, "dvc", "remote", "add", "--default", "folder", tmp_path / "remote")
+    shell(root, "dvc", "push")
+    assert "Verdict" in shell(root, "kt", "review", env=service)
+    shell(root, "kt", "score", root / "logs", "--out", root / "scores.csv", env=service)
+    shell(root, "kt", "prune", env=service)
+    shell(root, "kt", "restore", "champion", "--out", "restored", env=service)
+
+    moved = root.rename(tmp_path / "plain")
+    assert stages_run(shell(moved, "kt", "run")) == ["check", "register"]
+    assert registered(moved)[0] == [1, 2]
+
+
+def test_the_reader_of_dvc_yaml_sees_the_sections_that_each_stage_reads(finished_workspace):
+    recorded = YAML().load(finished_workspace / "dvc.lock")["stages"]
+    read = {name: stage.get("params", {}).get("work/plan.json", {}) for name, stage in recorded.items()}
+    assert read["screen"]["screen"] == {"top_k": 10, "trees": 5, "sample_rows": 40_000}
+    assert read["train@dkt"]["dkt.train"]["epochs"] == 2
+    assert "dkt.train" not in read["pretrain@dkt"]

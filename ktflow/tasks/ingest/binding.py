@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from ktflow.errors import UserError
-from ktflow.table import OPTIONAL_COLUMNS, REQUIRED_COLUMNS, Role
+from ktflow.interactions.options import FIELDS, setting
+from ktflow.interactions.table import JOINER, OPTIONAL_COLUMNS, REQUIRED_COLUMNS, Role
 from ktflow.tasks.ingest.formats.generic import USUAL_OUTCOMES
-from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, Named, key, matching, together
-from ktflow.tasks.ingest.options import FIELDS, LogOptions, setting
+from ktflow.tasks.ingest.layout import Column, Found, Layout, Named, key, matching, together
+from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.reading.chunk import Header
 from ktflow.tasks.ingest.sources import USUAL_QUESTION_TABLE
 
@@ -112,7 +113,7 @@ def _with_both(own: Found | None, from_table: Found) -> Found:
     label = f"{from_table} in the question table"
     if own is None:
         return Found(from_table.columns, from_table.value, label)
-    value = pl.concat_str(own.value, from_table.value, separator=BETWEEN, ignore_nulls=True)
+    value = pl.concat_str(own.value, from_table.value, separator=JOINER, ignore_nulls=True)
     return Found([*own.columns, *from_table.columns], value, f"{own}, and {label}")
 
 

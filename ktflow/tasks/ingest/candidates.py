@@ -6,19 +6,19 @@ from pathlib import Path
 import polars as pl
 
 from ktflow.errors import UserError
-from ktflow.tasks.ingest import cells
-from ktflow.tasks.ingest.answers import stand_in
+from ktflow.interactions import cells
+from ktflow.interactions.account import FILE, LINE
+from ktflow.interactions.fields import with_concepts
+from ktflow.interactions.frames import to_queries
+from ktflow.interactions.times import TimeReader
 from ktflow.tasks.ingest.binding import called, columns_of, find_field, free_name, is_id, listed
 from ktflow.tasks.ingest.extras import ExtraColumn
 from ktflow.tasks.ingest.formats.generic import TABLE, USUAL
-from ktflow.tasks.ingest.layout import Column, Found, Named, split_on_bars, together
+from ktflow.tasks.ingest.layout import Column, Found, Named, together
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.questions import table_of
-from ktflow.tasks.ingest.reading.chunk import FILE, LINE, place
-from ktflow.tasks.ingest.reading.reader import Reader
-from ktflow.tasks.ingest.recognition import header_score
+from ktflow.tasks.ingest.recognition import reader_for
 from ktflow.tasks.ingest.sources import check_source
-from ktflow.tasks.ingest.times import TimeReader
 
 
 def read_candidates(path: Path, options: LogOptions | None = None) -> pl.DataFrame:
@@ -28,7 +28,7 @@ def read_candidates(path: Path, options: LogOptions | None = None) -> pl.DataFra
     """
     check_source(path)
     options = options or LogOptions()
-    header, raw = Reader(header_score(options.map.values()), options.encoding).read_whole(path)
+    header, raw = reader_for(options).read_whole(path)
     columns = columns_of(header)
     rows = raw.select(FILE, LINE).with_columns(cells.clean(raw, column.slot) for column in columns)
     rows = rows.filter(pl.any_horizontal(column.cells.is_not_null() for column in columns))
@@ -39,19 +39,8 @@ def read_candidates(path: Path, options: LogOptions | None = None) -> pl.DataFra
         raise UserError(
             f"{path} has no column `question`. Its columns are {listed(header.names)}. Rename the right one."
         )
-    result = rows.select(**{name: found.value for name, found in fields.items()})
-    if "concepts" in result:
-        result = result.with_columns(concepts=cells.concept_sets(result["concepts"], split_on_bars))
-        question = pl.col("question") if "question" in result else stand_in(pl.col("concepts"))
-        result = result.with_columns(question=question, concepts=cells.as_list(pl.col("concepts")))
-    for name in ("student", "question"):
-        if name in result and result[name].has_nulls():
-            row = rows.filter(result[name].is_null()).row(0, named=True)
-            raise UserError(f"{place(row)} has no {name}. Fill it in, or remove the row.")
-    if "time" in result:
-        times = TimeReader(options.dates)
-        readings = times.read(rows, cells.with_values(result["time"]))
-        result = result.with_columns(time=readings[times.settle(month_first=False)].cast(pl.Datetime("ms")))
+    result = with_concepts(rows.select(FILE, LINE, **{name: found.value for name, found in fields.items()}))
+    result = to_queries(result, TimeReader(options.dates)).drop(FILE, LINE, *({"concepts"} - set(fields)))
     used = {column for found in fields.values() for column in found.columns}
     others = [column for column in columns if column.name and column not in used]
     return result.with_columns(_as_context(rows, column, header.decimal_comma) for column in others)
@@ -64,8 +53,7 @@ def with_question_table(candidates: pl.DataFrame, options: LogOptions, known: Co
     """
     if not options.questions:
         return candidates
-    reader = Reader(header_score(options.map.values()), options.encoding)
-    header, raw = reader.read_whole(Path(options.questions))
+    header, raw = reader_for(options).read_whole(Path(options.questions))
     table = table_of(header, raw, options.questions, TABLE, options)
     rows = table.added_to(candidates.select("question"), pl.col("question"), table.columns)
     rows = rows.with_columns(pl.lit(options.questions).alias(FILE), pl.lit(0).alias(LINE))
@@ -73,7 +61,7 @@ def with_question_table(candidates: pl.DataFrame, options: LogOptions, known: Co
     gained = [_as_context(rows, column, header.decimal_comma) for column in context]
     candidates = candidates.with_columns(series for series in gained if series.name not in candidates)
     if found := find_field("concepts", table.columns, TABLE, options):
-        sets = cells.concept_sets(rows.select(found.value).to_series(), split_on_bars)
+        sets = cells.concept_sets(rows.select(found.value).to_series())
         given = pl.col("concepts") if "concepts" in candidates else pl.lit([], pl.List(pl.String))
         lacking = (given.list.len() == 0) & ~pl.col("question").is_in(list(known))
         candidates = candidates.with_columns(

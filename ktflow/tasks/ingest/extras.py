@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ktflow.table import Role
-from ktflow.tasks.ingest import cells
-from ktflow.tasks.ingest.account import Tally
+from ktflow.interactions import cells
+from ktflow.interactions.account import Tally
+from ktflow.interactions.table import Role
 
 STRAY_SHARE = 0.01  # of a quantity's values that may be text; they then count as missing
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})\b"
@@ -26,17 +26,12 @@ class ExtraColumn:
     def read(self, rows: pl.DataFrame, text: pl.Series, decimal_comma: bool) -> list[pl.Series]:
         if self.is_category:
             return [text.alias(f"{self.slot} text")]
-        number = text.cast(pl.Float64, strict=False)
-        if number.null_count() == text.null_count() and number.is_finite().all():
-            number = cells.numbers(text, decimal_comma)
-        else:
-            given = cells.with_values(text)
-            flags = given.str.to_lowercase().replace({"true": "1", "false": "0"})
-            number = cells.on_distinct(flags, lambda distinct: cells.numbers(distinct, decimal_comma))
-            others = number.is_null() & given.is_not_null()
+        number = cells.quantities(text, decimal_comma)
+        if number.null_count() > text.null_count():
+            others = number.is_null() & cells.with_values(text).is_not_null()
             self.values += int(others.sum())
-            self.dates += int(given.filter(others).str.contains(_DATE).sum())
-            self.first_text = self.first_text or cells.example(rows, given, others)
+            self.dates += int(text.filter(others).str.contains(_DATE).sum())
+            self.first_text = self.first_text or cells.example(rows, text, others)
         self.values += number.count()
         self.numbers += number.count()
         if self.is_category is None and text.str.starts_with("0").any() and text.str.contains(r"^0\d+$").any():

@@ -11,11 +11,9 @@ from typing import Protocol
 import polars as pl
 
 from ktflow.errors import UserError
-from ktflow.table import Role
-from ktflow.tasks.ingest.options import setting
-
-# Stands between a cell's concepts inside an ingest, as any printable mark can be part of a name.
-BETWEEN = "\x1f"
+from ktflow.interactions.cells import split_on_bars
+from ktflow.interactions.options import setting
+from ktflow.interactions.table import JOINER, Role
 
 
 @lru_cache(maxsize=16_384)
@@ -87,7 +85,7 @@ def together(field: str, columns: Sequence[Column]) -> Found:
         return Found(columns, columns[0].cells)
     if field != "concepts":
         raise UserError(f"{len(columns)} columns are named {columns[0].name!r}. Rename all but the {field}.")
-    return Found(columns, pl.concat_str([column.cells for column in columns], separator=BETWEEN, ignore_nulls=True))
+    return Found(columns, pl.concat_str([column.cells for column in columns], separator=JOINER, ignore_nulls=True))
 
 
 def named(field: str, *tiers: str) -> dict[str, Finder]:
@@ -104,14 +102,6 @@ def built_from(*names: str, by: Callable[..., pl.Expr]) -> Finder:
     return find
 
 
-def split_on_bars(cell: pl.Expr) -> pl.Expr:
-    r"""`a|b`, where `\|` is a bar inside a name; or `['a', 'b']`, as pandas saves a list."""
-    quoted = r"""'[^']*'|"[^"]*\""""
-    items = cell.str.extract_all(quoted).list.eval(pl.element().str.strip_chars("'\"")).list.join(BETWEEN)
-    bars = cell.str.replace_many([r"\|", "|"], ["|", BETWEEN])
-    return pl.when(cell.str.contains(rf"^\[(({quoted})[, ]*)*\]$")).then(items).otherwise(bars)
-
-
 @dataclass(frozen=True)
 class Layout:
     """One header that a format comes with. In lists of columns, `*` stands for any text."""
@@ -119,7 +109,7 @@ class Layout:
     title: str
     signature: tuple[str, ...]  # the columns that identify it
     fields: Mapping[str, Finder]
-    split_concepts: Callable[[pl.Expr], pl.Expr] = split_on_bars  # puts BETWEEN between a cell's concepts
+    split_concepts: Callable[[str], list[str]] = split_on_bars  # a cell's concepts
     drop: Mapping[str, Finder] = field(default_factory=dict)  # reason -> true for the rows that are no answers
     context: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()

@@ -1,48 +1,39 @@
 """One log, chunk by chunk. Some readings are known only when all of it has been seen, so they are settled last."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from ktflow.errors import UserError
-from ktflow.table import Roles
-from ktflow.tasks.ingest.account import Account
-from ktflow.tasks.ingest.answers import ORDER_KEYS, OTHER_CONCEPTS, ROW, UNLISTED, AnswerRules
+from ktflow.interactions import cells
+from ktflow.interactions.account import FILE, LINE, Account, tally
+from ktflow.interactions.answers import ROW, LogFacts
+from ktflow.interactions.fields import ORDER_KEYS, FieldRules, with_concepts
+from ktflow.interactions.options import TimeMarks, setting
+from ktflow.interactions.table import Roles
+from ktflow.interactions.times import ORDERS, TimeReader
 from ktflow.tasks.ingest.binding import Binding, bind, called, columns_of, listed
 from ktflow.tasks.ingest.extras import ExtraColumn
-from ktflow.tasks.ingest.layout import key
-from ktflow.tasks.ingest.options import LogOptions, TimeMarks, setting
-from ktflow.tasks.ingest.questions import UnrelatedTableError, load_questions
-from ktflow.tasks.ingest.reading.chunk import FILE, LINE, Chunk, Header
-from ktflow.tasks.ingest.reading.reader import Reader
-from ktflow.tasks.ingest.recognition import header_score, recognise
+from ktflow.tasks.ingest.layout import Column, key
+from ktflow.tasks.ingest.options import LogOptions
+from ktflow.tasks.ingest.questions import LISTED, UnrelatedTableError, load_questions
+from ktflow.tasks.ingest.reading.chunk import Chunk, Header
+from ktflow.tasks.ingest.recognition import reader_for, recognise
 from ktflow.tasks.ingest.sources import check_source, question_table
-from ktflow.tasks.ingest.times import ORDERS, TimeReader
 
+UNLISTED = "question not in the question table"
+OTHER_CONCEPTS = "other concepts"  # from the source that `Found.unless` names
 _PLAIN = (FILE, LINE, ROW, "student", "question", "correct", *ORDER_KEYS, "bundle", "split")
-
-
-@dataclass(frozen=True)
-class Settled:
-    """How to finish the rows that `Log.rows` yielded."""
-
-    columns: list[pl.Expr]
-    extras: dict[str, str]  # its name in `columns` -> its name in the table
-    comparable: list[str]  # the extras that every file has
-    roles: Roles
-    order_is_unique: bool
-    has_questions: bool
 
 
 class Log:
     def __init__(self, source: Path, options: LogOptions) -> None:
         check_source(source)
         self._options = options
-        score = header_score(options.map.values())
-        self._reader = Reader(score, options.encoding, only_sequences=options.format == "sequences")
+        self._reader = replace(reader_for(options), only_sequences=options.format == "sequences")
         self._chunks = self._reader.read(source, leave_out=question_table(source, options))
         first = next(self._chunks, None)
         if first is None:
@@ -50,8 +41,9 @@ class Log:
         self._first = first
         format_name, self._layout = recognise(first.header, options.format)
         self.account = Account(format_name, self._layout.title)
-        self._questions = load_questions(source, self._layout, options, Reader(score, options.encoding))
-        self._rules = AnswerRules(self._layout, options, self._questions, self.account, TimeReader(options.dates))
+        self._questions = load_questions(source, self._layout, options, reader_for(options))
+        self._rules = FieldRules(self.account, TimeReader(options.dates), options.pass_mark)
+        self._other_concepts: str | None = None  # their column, once a row has called for them
         self._bindings: list[tuple[Header, Binding]] = []
         self._extras: dict[str, ExtraColumn] = {}
         self._names: dict[str, str] = {}  # an extra's key -> its first spelling
@@ -64,23 +56,25 @@ class Log:
                 self._reader.skipped.append(chunk.file)
                 continue
             binding = self._binding(chunk)
-            rows = self._rules.answers(chunk, binding)
+            rows = self._answers(chunk, binding)
             kept = [rows[name] for name in (*_PLAIN, "concepts", OTHER_CONCEPTS, *ORDERS) if name in rows]
             for extra, column in zip(binding.extras, self._extra_columns(binding), strict=True):
                 kept += column.read(rows, rows[extra.column.slot], chunk.header.decimal_comma)
             files.update(chunk.cells[FILE].unique(), [chunk.file])
-            self._present.update(column.name for column in kept)
+            self._present.update(column.name for column in kept if column.name not in ORDER_KEYS or column.count())
             yield pl.DataFrame(kept)
         self.account.files, self.account.skipped_files = len(files), self._reader.skipped
 
-    def settle(self) -> Settled:
+    def settle(self) -> tuple[list[pl.Expr], LogFacts, Roles]:
+        """Once `rows` has ended: the final reading of each of its columns, and what holds for the whole log."""
         self._check_whole()
         account, bindings = self.account, [binding for _, binding in self._bindings]
         account.fields = {name: str(found) for binding in bindings for name, found in binding.fields.items()}
+        self._present.update(ORDER_KEYS if self._present.intersection(ORDER_KEYS) else ())
         columns = [pl.col(name) for name in _PLAIN if name in self._present]
         concepts = pl.col("concepts")
-        if self._rules.other_concepts:
-            concepts, account.fields["concepts"] = pl.coalesce(OTHER_CONCEPTS, concepts), self._rules.other_concepts
+        if self._other_concepts:
+            concepts, account.fields["concepts"] = pl.coalesce(OTHER_CONCEPTS, concepts), self._other_concepts
         columns.append(concepts.alias("concepts"))
         if "time" in account.fields:
             columns.append(pl.col(self._rules.times.settle(self._layout.month_first)).alias("time"))
@@ -95,7 +89,36 @@ class Log:
         by_position = key(account.fields.get("order", "")) == "position" and "order" not in self._options.map
         names = {extra.slot: extra.name for extra in extras}
         unique = self._layout.order_is_unique and by_position
-        return Settled(columns, names, shared, roles, unique, "question" in account.fields)
+        return columns, LogFacts("question" in account.fields, names, tuple(shared), unique), roles
+
+    def _answers(self, chunk: Chunk, binding: Binding) -> pl.DataFrame:
+        own = [column for column in binding.columns if column.slot in chunk.cells]
+        rows = chunk.cells.select(FILE, LINE, (pl.int_range(pl.len()) + self.account.rows_read).alias(ROW))
+        rows = rows.with_columns(self._cleaned(chunk, column) for column in own)
+        self.account.rows_read += len(rows)
+        if self._questions:
+            rows = self._questions.added_to(rows, binding.fields["question"].value, binding.columns)
+        rows = rows.with_columns(**{name: found.value for name, found in binding.fields.items()})
+        if (concepts := binding.fields.get("concepts")) and concepts.unless:
+            test, other = concepts.unless
+            sets = cells.concept_sets(rows.select(other.value).to_series(), self._layout.split_concepts)
+            rows = rows.with_columns(sets.alias(OTHER_CONCEPTS))
+            if rows.select(test.any()).item():
+                self._other_concepts = str(other)
+        not_rows = {
+            "empty row": pl.all_horizontal(column.cells.is_null() for column in own),
+            "the header again": pl.all_horizontal(column.cells.eq_missing(column.name) for column in own[1:] or own),
+        }
+        rows = self._rules.without(with_concepts(rows, self._layout.split_concepts), not_rows)
+        drop = {reason: found.value for reason, found in binding.drop.items()}
+        rows = self._rules.answers(rows, binding.fields, drop, chunk.header.decimal_comma)
+        if self._questions:
+            tally(self.account.noted, UNLISTED, rows, rows[LISTED].is_null())
+        return rows
+
+    def _cleaned(self, chunk: Chunk, column: Column) -> pl.Series:
+        text = cells.clean(chunk.cells, column.slot, self._layout.missing)
+        return cells.on_distinct(text, cells.plain_digits) if column.is_in(self._layout.whole_numbers) else text
 
     def _binding(self, chunk: Chunk) -> Binding:
         for header, binding in self._bindings:
@@ -145,11 +168,8 @@ class Log:
                     raise UserError(f"The log has no column {name!r}, which {setting(option)} names. It has {has}.")
         kept = account.rows_read - account.rows_dropped
         if kept == 0 and set(account.dropped) - {"empty row"}:
-            causes = (
-                f"{tally.rows:,} for {reason}, as {tally.examples[0]}" for reason, tally in account.dropped.items()
-            )
             raise UserError(
-                f"Every row of the log was dropped: {'; '.join(causes)}.\n"
+                f"Every row of the log was dropped: {account.drop_causes}.\n"
                 f"Use an export that has those values, or choose other columns with {setting('map', 'FIELD=COLUMN')}."
             )
         if self._questions and UNLISTED in account.noted and account.noted[UNLISTED].rows == kept:

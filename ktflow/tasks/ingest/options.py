@@ -1,22 +1,12 @@
-"""What a user can say about a log. Light to import, so that checking it is quick."""
+"""What a user can say about a log."""
 
 import io
 import math
-from dataclasses import dataclass, field
-from typing import Literal, get_args
+from dataclasses import asdict, dataclass, field
+from typing import Any, get_args
 
+from ktflow.interactions.options import FIELDS, DateOrder, TimeMarks, setting
 from ktflow.tasks.ingest.formats import format_names
-
-FIELDS = ("student", "question", "concepts", "correct", "order", "time", "bundle", "split")
-
-DateOrder = Literal["day-first", "month-first"]
-TimeMarks = Literal["asking", "answering"]
-
-
-def setting(name: str, value: str = "") -> str:
-    """Names an option for a message, in both the places where it can be set."""
-    flag = f"--{name.replace('_', '-')} {value}".strip()
-    return f"{flag} (data.{name} in params.yaml)"
 
 
 @dataclass(frozen=True)
@@ -30,6 +20,10 @@ class LogOptions:
     dates: DateOrder | None = None
     time_marks: TimeMarks | None = None
     encoding: str | None = None
+
+    def given(self) -> dict[str, Any]:
+        """The options that were set."""
+        return {name: value for name, value in asdict(self).items() if value not in (None, [], {})}
 
     def __post_init__(self) -> None:
         choices = {"format": format_names(), "dates": get_args(DateOrder), "time_marks": get_args(TimeMarks)}

@@ -7,10 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from ktflow.errors import UserError
-from ktflow.tasks.ingest import cells
+from ktflow.interactions import cells
+from ktflow.interactions.table import JOINER
 from ktflow.tasks.ingest.binding import called, columns_of, find_field, listed
 from ktflow.tasks.ingest.formats.generic import USUAL
-from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, Named
+from ktflow.tasks.ingest.layout import Column, Found, Layout, Named
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.reading.archives import open_member
 from ktflow.tasks.ingest.reading.chunk import Header, slots
@@ -62,7 +63,7 @@ def table_of(header: Header, raw: pl.DataFrame, name: str, layout: Layout, optio
     concepts = find_field("concepts", columns, layout, options)
     # A question may have a row for each of its concepts.
     merged = (
-        column.cells.str.join(BETWEEN) if concepts and column in concepts.columns else column.cells.first()
+        column.cells.str.join(JOINER) if concepts and column in concepts.columns else column.cells.first()
         for column in columns
     )
     return QuestionTable(

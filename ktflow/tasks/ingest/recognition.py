@@ -1,12 +1,14 @@
 """Tells a log's format from its header."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 
 from ktflow.tasks.ingest.formats import format_names, generic
 from ktflow.tasks.ingest.layout import Layout, Named, key
-from ktflow.tasks.ingest.reading.chunk import Header, HeaderScore
+from ktflow.tasks.ingest.options import LogOptions
+from ktflow.tasks.ingest.reading.chunk import Header
+from ktflow.tasks.ingest.reading.reader import Reader
 
 
 @cache
@@ -29,8 +31,9 @@ def recognise(header: Header, wanted: str | None) -> tuple[str, Layout]:
     return max((choice for choice in layouts() if wanted in (None, choice[0])), key=fit)
 
 
-def header_score(more_names: Iterable[str] = ()) -> HeaderScore:
-    known = set(more_names)
+def reader_for(options: LogOptions) -> Reader:
+    """It takes for the header the line with the most names that a format, or the user's map, knows."""
+    known = set(options.map.values())
     for _, layout in layouts():
         known.update(layout.signature)
         tiers = (tier for finder in layout.fields.values() if isinstance(finder, Named) for tier in finder.tiers)
@@ -40,4 +43,4 @@ def header_score(more_names: Iterable[str] = ()) -> HeaderScore:
     def score(cells: Sequence[str]) -> int:
         return len(keys.intersection(key(cell) for cell in cells if len(cell) < 200))
 
-    return score
+    return Reader(score, options.encoding)

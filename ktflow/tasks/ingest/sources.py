@@ -1,12 +1,14 @@
-"""Which files make up a log. Light to import."""
+"""Which files make up a log."""
 
 import os
 import re
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from ktflow.errors import UserError
-from ktflow.tasks.ingest.options import LogOptions, setting
+from ktflow.interactions.options import setting
+from ktflow.tasks.ingest.options import LogOptions
 
 LOG_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq", ".jsonl", ".ndjson", ".xlsx", ".gz", ".zip")
 # EdNet's question table. It is looked for in the log and beside it, and the rest of its folder is no part of the log.
@@ -15,6 +17,12 @@ USUAL_QUESTION_TABLE = "contents/questions.csv"
 _HIDDEN = re.compile(r"(^|/)(\.[^./]|~\$|__MACOSX/)")
 _NOT_A_LOG = re.compile(r"(^|/)(contents/(questions|lectures|coupons|payments)\.csv|readme[^/]*|licen[cs]e[^/]*)$")
 _DIGITS = re.compile(r"\d+")
+
+
+def locate_log(home: Path, path: str, questions: str | None, **options: Any) -> tuple[Path, LogOptions]:
+    """From the `data` section of params.yaml, whose paths count from `home`."""
+    table = questions and str(home / Path(questions).expanduser())
+    return home / Path(path).expanduser(), LogOptions(questions=table, **options)
 
 
 def log_files(source: Path, options: LogOptions) -> list[Path]:

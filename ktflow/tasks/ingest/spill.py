@@ -6,6 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
+from ktflow.system.frames import read_parquet, scan_parquet
+
 RUN_CELLS = 16_000_000
 RUN_BYTES = 256 * 2**20
 _GROUP_ROWS = 16_384
@@ -38,9 +40,9 @@ class Spill:
         samples, count = sorted(self._samples), len(self._runs)
         cuts = pl.Series(samples[:: len(samples) // count + 1][1:], dtype=pl.String)
         pieces: list[list[pl.LazyFrame]] = [[] for _ in range(len(cuts) + 1)]
-        every_column = pl.concat([pl.read_parquet(path, n_rows=0, glob=False) for path in self._runs], how="diagonal")
+        every_column = pl.concat([read_parquet(path, n_rows=0) for path in self._runs], how="diagonal")
         for path in self._runs:
-            run = pl.scan_parquet(path, glob=False)
+            run = scan_parquet(path)
             students = run.select("student").collect().to_series()
             for part, (start, stop) in enumerate(pairwise([0, *students.search_sorted(cuts, "left"), len(students)])):
                 if stop > start:

@@ -5,8 +5,9 @@ from pathlib import Path
 import plotly.graph_objects as go
 import polars as pl
 
+from ktflow.kt_models.tracer.tracer import Tracer
+from ktflow.system.frames import read_parquet, scan_parquet
 from ktflow.tasks.report.drawing import INK, label, named_rows, new_chart
-from ktflow.tracer.tracer import Tracer
 
 ANSWERS = 80
 CONCEPTS = 10
@@ -16,9 +17,9 @@ LOW_TO_HIGH = ["#c2410c", "#fba45c", "#f7f4ee", "#7fb4ec", "#1d5fc4"]
 
 def example_history(table: Path, split: Path) -> pl.DataFrame:
     """The start of a long, varied history of a test student. It is not chosen by how well any model does on it."""
-    test = pl.read_parquet(split, columns=["student", "split"]).filter(split="test")["student"]
+    test = read_parquet(split, columns=["student", "split"]).filter(split="test")["student"]
     searched = (
-        pl.scan_parquet(table)
+        scan_parquet(table)
         .filter(pl.col("position") < ANSWERS, pl.col("student").is_in(test.implode()))
         .head(SEARCHED_ROWS)
         .collect(engine="streaming")

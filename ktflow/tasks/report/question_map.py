@@ -4,6 +4,7 @@ import numpy as np
 import plotly.graph_objects as go
 import polars as pl
 from numpy.typing import NDArray
+from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 
 from ktflow.tasks.report.drawing import PALETTE, label, new_chart
@@ -50,8 +51,6 @@ def sample_questions(vectors: pl.DataFrame) -> pl.DataFrame:
 
 
 def lay_out(points: NDArray[np.float32]) -> NDArray[np.float64]:
-    from sklearn.manifold import TSNE  # slow to import, and some models have no question vectors
-
     tsne = TSNE(perplexity=min(30, (len(points) - 1) / 3), init="random", max_iter=500, random_state=0)
     with threadpool_limits(1):  # sums over several threads differ in their last bits, and t-SNE magnifies that
         return tsne.fit_transform(points).astype(np.float64).round(2)

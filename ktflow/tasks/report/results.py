@@ -1,40 +1,32 @@
-"""What training and evaluation wrote about each model."""
+"""Each model's results, as the charts and the page read them."""
 
-import json
 from dataclasses import dataclass
 from itertools import cycle
 
 import polars as pl
 
+from ktflow.kt_models.evaluation.results import TrainedModel, best_first
+from ktflow.system.frames import read_csv
 from ktflow.tasks.report.drawing import PALETTE
-from ktflow.tasks.report.inputs import ModelFiles
-
-Metrics = dict[str, float | None]
 
 
 @dataclass(frozen=True)
 class Result:
-    files: ModelFiles
+    name: str
+    files: TrainedModel
     colour: str
-    valid: Metrics
-    test: Metrics
-
-    @property
-    def name(self) -> str:
-        return self.files.name
+    valid: dict[str, float | None]
+    test: dict[str, float | None]
 
     def plot(self, name: str) -> pl.DataFrame:
-        return pl.read_csv(self.files.plots / f"{name}.csv", infer_schema_length=None)
+        return read_csv(self.files.plots / f"{name}.csv", infer_schema_length=None)
 
     def curve(self) -> pl.DataFrame:
         numbers = dict.fromkeys(("train_loss", "valid_loss", "valid_auc"), pl.Float64)
-        return pl.read_csv(self.files.model / "curve.csv", schema_overrides=numbers).fill_nan(None)
+        return read_csv(self.files.folder / "curve.csv", schema_overrides=numbers).fill_nan(None)
 
 
-def read_results(models: list[ModelFiles]) -> list[Result]:
+def read_results(models: list[TrainedModel]) -> list[Result]:
     """The best on validation students comes first. A model's colour does not depend on its rank."""
-    results = []
-    for files, colour in zip(models, cycle(PALETTE)):
-        metrics = json.loads(files.metrics.read_bytes())
-        results.append(Result(files, colour, metrics["valid"], metrics["test"]))
-    return sorted(results, key=lambda result: -(result.valid.get("auc") or 0))
+    colours = dict(zip(models, cycle(PALETTE)))
+    return [Result(model.name, model, colours[model], **model.measured) for model in best_first(models)]

@@ -2,9 +2,9 @@ import polars as pl
 import pytest
 
 from ktflow.errors import UserError
-from ktflow.table import read_roles
+from ktflow.interactions.table import read_roles
 from ktflow.tasks.ingest.options import LogOptions
-from ktflow.tasks.ingest.pipeline import ingest
+from ktflow.tasks.ingest.stage import ingest
 
 
 class Ingested:

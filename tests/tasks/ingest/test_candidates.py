@@ -25,7 +25,7 @@ def test_candidates_may_be_questions_alone(save):
     ("text", "expected"),
     [
         ("student,what\ns,q\n", "no column `question`"),
-        ("student,question\ns,\n", "line 2 has no question"),
+        ("student,question\ns,\n", "no question: .*line 2"),
         ("", "empty"),
     ],
 )

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from ktflow.tasks.ingest import cells, limits
+from ktflow.interactions import cells, limits
 
 
 def outcomes(*values):

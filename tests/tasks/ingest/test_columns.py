@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from ktflow.tasks.ingest.interactions import check_table
+from ktflow.interactions.table import check_table
 from ktflow.tasks.ingest.options import LogOptions
 
 ANSWERS = "student,question,correct\ns,q1,1\ns,q2,0\ns,q3,0\n"

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from ktflow.errors import UserError
+from ktflow.interactions.table import check_table
+from ktflow.system.frames import write_frame
 from ktflow.tasks.ingest import spill
-from ktflow.tasks.ingest.interactions import check_table
 from ktflow.tasks.ingest.options import LogOptions
-from ktflow.tasks.ingest.pipeline import read_log
 from ktflow.tasks.ingest.reading import chunk
-from ktflow.tasks.output import write_frame
+from tests.fixtures.logs import read_log
 
 seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 ids = st.text("ab07é,;\"'=+-@ (", min_size=1, max_size=4).filter(lambda text: text == text.strip())

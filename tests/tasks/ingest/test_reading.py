@@ -9,11 +9,11 @@ import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
 
-from ktflow.tasks.ingest import limits
+from ktflow.interactions import limits
 from ktflow.tasks.ingest.options import LogOptions
-from ktflow.tasks.ingest.pipeline import read_log
 from ktflow.tasks.ingest.reading import archives, chunk
 from ktflow.tasks.ingest.sources import log_files
+from tests.fixtures.logs import read_log
 
 LOG = (
     "student,question,concepts,correct,time,seconds\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ktflow.tasks.ingest.account import Account
+from ktflow.interactions.account import Account
 
 HEADER = "student,question,concepts,correct"
 

@@ -1,12 +1,14 @@
 """The ASSISTments releases. Any column outside a release's signature may be absent."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
 
+from ktflow.interactions.cells import split_on_bars
 from ktflow.tasks.ingest.formats.generic import USUAL
-from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, matching, named, split_on_bars
+from ktflow.tasks.ingest.layout import Column, Found, Layout, matching, named
 
 _JOINED_IDS = r"^\d+(_\d+)+$"
 
@@ -22,14 +24,10 @@ def _skills(header: Sequence[Column], /) -> Found | None:
     return Found(names + ids, value, f"{names[0].name}, else {ids[0].name}", unless=collapsed)
 
 
-def _split(cell: pl.Expr) -> pl.Expr:
-    ids = cell.str.replace_all("_", BETWEEN)
-    return (
-        pl.when(cell.str.contains(_JOINED_IDS))
-        .then(ids)
-        .when(cell.str.to_lowercase() != "noskill")
-        .then(split_on_bars(cell))
-    )
+def _split(cell: str) -> list[str]:
+    if re.match(_JOINED_IDS, cell):
+        return cell.split("_")
+    return [] if cell.lower() == "noskill" else split_on_bars(cell)
 
 
 _WHOLE_NUMBERS = ("*id", "ms_first_response", "overlap_time", "first_action")

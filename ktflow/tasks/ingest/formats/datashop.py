@@ -8,9 +8,9 @@ from dataclasses import replace
 import polars as pl
 
 from ktflow.errors import UserError
+from ktflow.interactions.options import setting
 from ktflow.tasks.ingest.formats.generic import USUAL
-from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, built_from, key, matching, named, together
-from ktflow.tasks.ingest.options import setting
+from ktflow.tasks.ingest.layout import Column, Found, Layout, built_from, key, matching, named, together
 
 _MODEL = re.compile(r"KC[ _]*\((.*)\)$", re.IGNORECASE)
 _AUTOMATIC_MODELS = (key("Single-KC"), key("Unique-step"))
@@ -62,7 +62,7 @@ _STEPS = Layout(
         **named("correct", "First Attempt", "Correct First Attempt", "correct"),
         **named("time", "First Transaction Time", "Time|timestamp"),
     },
-    split_concepts=lambda cell: cell.str.replace_all("~~", BETWEEN, literal=True),
+    split_concepts=lambda cell: cell.split("~~"),
     drop={"not graded, such as a study trial": built_from("First Attempt", by=_is_study)},
     # Conditions are left as outcomes: some exports keep "timeout" or "keypress" there.
     context=("Problem Hierarchy", "Problem View", "Level (*)", "School", "Class"),

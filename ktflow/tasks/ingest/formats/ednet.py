@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from ktflow.interactions.account import FILE
 from ktflow.tasks.ingest.formats.generic import USUAL
-from ktflow.tasks.ingest.layout import BETWEEN, Column, Found, Layout, built_from, named
-from ktflow.tasks.ingest.reading.chunk import FILE
+from ktflow.tasks.ingest.layout import Column, Found, Layout, built_from, named
 
 
 def _student(header: Sequence[Column], /) -> Found:
@@ -31,7 +31,7 @@ LAYOUTS = (
             **named("bundle", "solving_id"),
             **named("split", "split"),
         },
-        split_concepts=lambda cell: pl.when(cell != "-1").then(cell.str.replace_all(";", BETWEEN)),
+        split_concepts=lambda cell: [] if cell == "-1" else cell.split(";"),
         drop={"question not in the question table": built_from("correct_answer", by=pl.Expr.is_null)},
         context=("part",),
         outcomes=("elapsed_time",),

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from ktflow.interactions.options import FIELDS
 from ktflow.tasks.ingest.layout import Column, Found, Layout, Named, built_from, matching, named
-from ktflow.tasks.ingest.options import FIELDS
 
 
 class _TimeOrDateAndTime(Named):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ktflow.errors import UserError
-from ktflow.tasks.ingest import limits
+from ktflow.interactions import limits
 from ktflow.tasks.ingest.sources import in_reading_order, is_log_name, names_in
 
 ZIP, GZIP = b"PK\x03\x04", b"\x1f\x8b"

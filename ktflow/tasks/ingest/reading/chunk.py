@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from ktflow.errors import UserError
-from ktflow.table import Roles
-from ktflow.tasks.ingest import limits
+from ktflow.interactions import limits
+from ktflow.interactions.account import FILE, LINE
+from ktflow.interactions.table import Roles
 
-FILE, LINE = "@file", "@line"
 CHUNK_CHARACTERS = 8 * 2**20
 CHUNK_CELLS = 1_500_000
 TITLE_ROWS = 50  # how far down a header is looked for
@@ -54,7 +54,3 @@ def slots(width: int) -> list[str]:
 def check_width(columns: int, file: str) -> None:
     if columns > limits.COLUMNS:
         raise UserError(f"{file} has {columns:,} columns, and the limit is {limits.COLUMNS:,}. Export fewer.")
-
-
-def place(row: dict[str, object]) -> str:
-    return f"{row[FILE]}, line {row[LINE]}"

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from ktflow.errors import UserError
-from ktflow.tasks.ingest import limits
+from ktflow.interactions import limits
 from ktflow.tasks.ingest.reading import chunk
 from ktflow.tasks.ingest.reading.chunk import Chunk, Header, HeaderScore
 from ktflow.tasks.ingest.reading.text import Text

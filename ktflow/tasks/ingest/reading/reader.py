@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from ktflow.errors import UserError
-from ktflow.tasks.ingest.options import setting
+from ktflow.interactions.options import setting
 from ktflow.tasks.ingest.reading import archives, delimited, sequences, typed
 from ktflow.tasks.ingest.reading.archives import Entry
 from ktflow.tasks.ingest.reading.chunk import TITLE_ROWS, Chunk, Header, HeaderScore

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import polars as pl
 
+from ktflow.interactions.account import FILE, LINE
 from ktflow.tasks.ingest.reading import chunk
 from ktflow.tasks.ingest.reading.archives import Entry
-from ktflow.tasks.ingest.reading.chunk import FILE, LINE, Chunk, HeaderScore
+from ktflow.tasks.ingest.reading.chunk import Chunk, HeaderScore
 from ktflow.tasks.ingest.reading.delimited import find_dialect, parse_lines
 
 

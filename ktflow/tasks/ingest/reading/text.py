@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from charset_normalizer import from_bytes
 
 from ktflow.errors import UserError
-from ktflow.tasks.ingest import limits
+from ktflow.interactions import limits
 from ktflow.tasks.ingest.reading.archives import Entry
 
 # In order of preference. The library's own ranking is made for prose: it takes a few accents for Baltic or Chinese.

@@ -2,19 +2,19 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
+import fastexcel
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ktflow.errors import UserError
-from ktflow.table import METADATA_KEY, Roles
+from ktflow.interactions.cells import as_text, json_as_text
+from ktflow.interactions.table import METADATA_KEY, Roles
 from ktflow.tasks.ingest.reading import chunk
 from ktflow.tasks.ingest.reading.archives import Entry
 from ktflow.tasks.ingest.reading.chunk import Chunk, Header, HeaderScore
 from ktflow.tasks.ingest.reading.text import Text
-from ktflow.tasks.output import joined
 
 PARQUET = b"PAR1"
 
@@ -34,26 +34,11 @@ def read_parquet(entry: Entry) -> Iterator[Chunk]:
         first = 1
         for batch in file.iter_batches(chunk.CHUNK_CELLS // max(len(schema), 1), use_threads=False):
             frame = pl.DataFrame(batch.rename_columns(chunk.slots(len(schema))))
-            cells = frame.select(_as_text(pl.col(name), kind).alias(name) for name, kind in frame.schema.items())
+            cells = frame.select(as_text(pl.col(name), kind).alias(name) for name, kind in frame.schema.items())
             yield chunk.make_chunk(header, cells, entry.name, range(first, first + len(cells)))
             first += len(cells)
     except (pa.ArrowException, pl.exceptions.PolarsError, ValueError, TypeError) as error:
         raise UserError(f"{entry.name} is not a readable Parquet file ({error}). Export it again.") from None
-
-
-def _as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
-    if isinstance(kind, pl.List | pl.Array):
-        return joined(column.cast(pl.List(kind.inner)).list.eval(_as_text(pl.element(), kind.inner)))  # type: ignore[arg-type]
-    if isinstance(kind, pl.Struct):
-        return column.struct.json_encode()
-    if isinstance(kind, pl.Duration):
-        return _as_text(column.dt.total_seconds(fractional=True), pl.Float64())
-    if isinstance(kind, pl.Binary):
-        return column.bin.encode("hex")
-    if kind.is_float():
-        # Whole numbers become floats wherever pandas meets a gap; the id is still 7, not 7.0.
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return column.cast(pl.String)
 
 
 def read_json_lines(text: Text) -> Iterator[Chunk]:
@@ -73,23 +58,13 @@ def read_json_lines(text: Text) -> Iterator[Chunk]:
                     "JSON Lines holds one whole object a line. Mend or remove that line."
                 ) from None
             chunk.check_width(len(names), text.name)
-        rows = [[_json_as_text(record.get(name)) for name in names] for record in records.values()]
+        rows = [[json_as_text(record.get(name)) for name in names] for record in records.values()]
         if names:
             yield chunk.chunk_of_rows(Header(tuple(names)), rows, text.name, list(records))
 
 
-def _json_as_text(value: Any) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, list):
-        return "|".join(str(item).replace("|", r"\|") for item in value if item is not None)
-    return json.dumps(value)
-
-
 def read_workbook(entry: Entry, score: HeaderScore) -> Iterator[Chunk]:
     """Reads the sheet with the likeliest header, and any other sheet with that same header."""
-    import fastexcel
-
     entry.stream.seek(0)
     try:
         book = fastexcel.read_excel(entry.stream.read())

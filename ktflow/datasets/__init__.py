@@ -1,0 +1,1 @@
+"""Logs to work on: simulated ones, and public benchmarks."""

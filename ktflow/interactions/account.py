@@ -1,0 +1,118 @@
+"""What an ingest did with every row and every column: rows read = interactions + merged + dropped."""
+
+import json
+import shlex
+from dataclasses import asdict, dataclass, field
+from textwrap import fill
+
+import polars as pl
+
+from ktflow.interactions.options import setting
+
+FILE, LINE = "@file", "@line"  # columns that say where a row came from; a frame's rows have no FILE
+EXAMPLES = 3
+NAMES_SHOWN = 24
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    examples: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Account:
+    format: str = ""
+    layout: str = ""  # which of the format's headers
+    files: int = 0
+    skipped_files: list[str] = field(default_factory=list)
+    rows_read: int = 0
+    interactions: int = 0
+    students: int = 0
+    questions: int = 0
+    concepts: int = 0
+    correct: int = 0
+    untagged: int = 0
+    fields: dict[str, str] = field(default_factory=dict)  # field -> the column chosen for it
+    columns: dict[str, str] = field(default_factory=dict)  # every other column -> context, outcome or ignored
+    date_columns: list[str] = field(default_factory=list)  # those other columns that hold dates
+    time_marks: str = "answering"
+    merged: dict[str, Tally] = field(default_factory=dict)  # by reason, like the next two
+    dropped: dict[str, Tally] = field(default_factory=dict)
+    noted: dict[str, Tally] = field(default_factory=dict)  # kept, but worth knowing about
+
+    @property
+    def rows_merged(self) -> int:
+        return sum(tally.rows for tally in self.merged.values())
+
+    @property
+    def rows_dropped(self) -> int:
+        return sum(tally.rows for tally in self.dropped.values())
+
+    @property
+    def order_note(self) -> str:
+        """Empty unless only the file orders the answers."""
+        if "order" in self.fields or "time" in self.fields or self.format == "sequences":
+            return ""
+        note = "There is no order or time column, so each student's answers are taken in file order."
+        advice = setting("map", shlex.quote(f"time={next(iter(self.date_columns), 'COLUMN')}"))
+        return f"{note} To order them by time, add {advice}."
+
+    @property
+    def drop_causes(self) -> str:
+        return "; ".join(f"{one.rows:,} for {reason}, as {one.examples[0]}" for reason, one in self.dropped.items())
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=2) + "\n"
+
+    @classmethod
+    def from_json(cls, text: str) -> "Account":
+        stored = json.loads(text)
+        for name in ("merged", "dropped", "noted"):
+            stored[name] = {reason: Tally(**tally) for reason, tally in stored[name].items()}
+        return cls(**stored)
+
+    def describe(self) -> str:
+        lines = [
+            f"Format: {self.format} ({self.layout}), {self.files:,} file{'s' * (self.files != 1)}",
+            f"Read {self.rows_read:,} rows = {self.interactions:,} interactions"
+            f" + {self.rows_merged:,} merged + {self.rows_dropped:,} dropped",
+            f"{self.students:,} students, {self.questions:,} questions, {self.concepts:,} concepts;"
+            f" {self.correct:,} correct, {self.untagged:,} untagged",
+            "Fields:",
+        ]
+        for name, column in self.fields.items():
+            lines.append(f"  {name:<9}{column}" + (f" (marks the {self.time_marks})" if name == "time" else ""))
+        for role in ("context", "outcome", "ignored"):
+            lines += _listing(
+                f"{role.capitalize()} columns", [name for name, its in self.columns.items() if its == role]
+            )
+        lines += [self.order_note] if self.order_note else []
+        lines += _listing("Skipped files", self.skipped_files)
+        for heading, tallies in (("Merged", self.merged), ("Dropped", self.dropped), ("Kept", self.noted)):
+            for reason, tally in tallies.items():
+                lines.append(f"{heading} {tally.rows:,}: {reason}")
+                lines += [f"  {example}" for example in tally.examples]
+        return "\n".join(lines)
+
+
+def tally(tallies: dict[str, Tally], reason: str, rows: pl.DataFrame, chosen: pl.Series) -> None:
+    """Counts the chosen rows under `reason`, and keeps the first few as examples."""
+    if not chosen.any():
+        return
+    entry = tallies.setdefault(reason, Tally())
+    entry.rows += int(chosen.sum())
+    for row in rows[chosen.arg_true()[: EXAMPLES - len(entry.examples)]].iter_rows(named=True):
+        values = (
+            f"{name} {str(row[name])[:40]!r}" for name in ("student", "question", "correct") if row[name] is not None
+        )
+        entry.examples.append(": ".join(filter(None, (place(row), ", ".join(values)))))
+
+
+def place(row: dict[str, object]) -> str:
+    return f"{row[FILE]}, line {row[LINE]}" if FILE in row else f"row {row[LINE]}"
+
+
+def _listing(heading: str, names: list[str]) -> list[str]:
+    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+    return [fill(f"{heading}: {', '.join(names[:NAMES_SHOWN])}{more}", 120, subsequent_indent="  ")] if names else []

@@ -1,0 +1,122 @@
+"""Puts a caller's rows through the rules: those of a data frame, or of a request to the service or to MLflow."""
+
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import polars as pl
+
+from ktflow.errors import UserError
+from ktflow.interactions import cells
+from ktflow.interactions.account import LINE, Account
+from ktflow.interactions.answers import ROW, LogFacts, to_interactions
+from ktflow.interactions.fields import FieldRules, with_concepts
+from ktflow.interactions.times import TimeReader
+
+ONLY_STUDENT = ""  # stands in where a frame has no `student`
+QUERY_FIELDS = ("student", "question", "concepts", "time")
+ANSWER_FIELDS = (*QUERY_FIELDS, "correct", "order", "position", "bundle")
+
+Extras = Mapping[str, bool]  # a context or outcome column -> whether it is a category
+
+
+def as_polars(frame: Any) -> pl.DataFrame:
+    """From a Polars or pandas frame, a list of dicts, or a dict of lists."""
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return frame if isinstance(frame, pl.DataFrame) else frame.collect()
+    pandas = sys.modules.get("pandas")  # slow to import, and loaded already if this is one of its frames
+    try:
+        if pandas and isinstance(frame, pandas.DataFrame):
+            return _from_pandas(frame)
+        return pl.DataFrame(frame, strict=False, infer_schema_length=None)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise UserError(f"Cannot read this {type(frame).__name__} as a table: {error}") from error
+
+
+def read_history(frame: pl.DataFrame, extras: Extras) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The interactions table, and the `interaction` that each ROW of `frame` became, unless it was dropped."""
+    account, times = Account(), TimeReader(None)
+    with _about("history"):
+        rows = _read_cells(frame, ANSWER_FIELDS, extras)
+        if "correct" not in rows:
+            raise UserError(f"it needs a `correct` column. It has: {', '.join(frame.columns)}.")
+        if "position" in rows and "order" not in rows:
+            rows = rows.rename({"position": "order"})
+        rows = FieldRules(account, times).answers(rows, {name: name for name in ANSWER_FIELDS}, {}, False)
+        if len(frame) and not len(rows):
+            raise UserError(f"every row was dropped: {account.drop_causes}.")
+        rows = rows.with_columns(pl.col(LINE).alias(ROW), **({"time": times.settle()} if "time" in rows else {}))
+        facts = LogFacts("question" in frame, {name: name for name in extras if name in rows})
+        if account.dropped:
+            warnings.warn(f"Rows of the history were dropped: {account.drop_causes}.", stacklevel=4)
+        return to_interactions(rows, facts, account)
+
+
+def read_queries(frame: pl.DataFrame, extras: Extras) -> pl.DataFrame:
+    """`student`, `question`, `concepts`, and whichever of `time` and `extras` the frame has, in the frame's order."""
+    with _about("candidates"):
+        return to_queries(_read_cells(frame, QUERY_FIELDS, extras), TimeReader(None)).drop(LINE)
+
+
+def to_queries(rows: pl.DataFrame, times: TimeReader) -> pl.DataFrame:
+    """From cleaned cells. Unlike an answer, a query is never dropped or merged."""
+    for name in ("student", "question"):
+        if name in rows:
+            cells.refuse(rows, rows[name].fill_null(""), rows[name].is_null(), f"A row has no {name}", "Fill it in.")
+    if "time" in rows:
+        readings = times.read(rows, rows["time"])
+        rows = rows.with_columns(time=readings[times.settle()].cast(pl.Datetime("ms")))
+    return rows.with_columns(concepts=cells.as_list(pl.col("concepts")))
+
+
+def _read_cells(frame: pl.DataFrame, fields: tuple[str, ...], extras: Extras) -> pl.DataFrame:
+    if frame.is_empty():
+        frame = pl.DataFrame(schema={"question": pl.String, "correct": pl.Int8})
+    if "question" not in frame and "concepts" not in frame:
+        raise UserError(f"it needs a `question` or a `concepts` column. It has: {', '.join(frame.columns)}.")
+    rows = frame.with_row_index(LINE)
+    columns = [
+        rows[LINE],
+        *([] if "student" in rows else [pl.repeat(ONLY_STUDENT, len(rows), eager=True).alias("student")]),
+    ]
+    for values in (rows[name] for name in (*fields, *extras) if name in rows):
+        name, kind = values.name, values.dtype
+        if kind == pl.Object or (kind.is_nested() and name != "concepts"):
+            raise UserError(f"`{name}` must hold one value a row, not {kind}.")
+        is_text = name in ("student", "question", "concepts", "bundle") or extras.get(name)
+        if is_text or not (kind.is_numeric() or (name == "time" and kind in (pl.Datetime, pl.Date))):
+            values = cells.clean(rows, name)
+        if name in extras and not is_text:
+            numbers = cells.quantities(values, decimal_comma=False)
+            if values.dtype == pl.String:
+                unread = numbers.is_null() & cells.with_values(values).is_not_null()
+                cells.refuse(rows, values, unread, f"`{name}` holds values that are not numbers", "")
+            values = numbers.alias(name)
+        if name not in ("order", "position") or values.count():
+            columns.append(values)
+    return with_concepts(pl.DataFrame(columns))
+
+
+@contextmanager
+def _about(subject: str) -> Iterator[None]:
+    """Keeps the first line of a refusal. The rest names options, which only files have."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"In the {subject}: {str(error).splitlines()[0]}") from None
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    if indexed := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(indexed)
+    untyped = [name for name, dtype in frame.dtypes.items() if dtype == "object" and isinstance(name, str)]
+    return pl.from_pandas(frame.assign(**{name: _of_one_type(frame[name]) for name in untyped}))
+
+
+def _of_one_type(column: Any) -> Any:
+    """pandas lets text stand among numbers or lists: "" for a blank, or ids of which only some look like numbers."""
+    column = column.mask(column.map(lambda cell: isinstance(cell, str) and not cell).astype(bool), None)
+    kinds = set(map(type, column.dropna()))
+    return column.map(str, na_action="ignore") if str in kinds and kinds & {int, float} else column

@@ -1,0 +1,89 @@
+"""The interactions table: one row an answer, each student's rows together and in order."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from ktflow.system.frames import scan_parquet
+
+REQUIRED_COLUMNS = pl.Schema(
+    {
+        "student": pl.String(),
+        "position": pl.Int32(),
+        "question": pl.String(),
+        "concepts": pl.List(pl.String),
+        "correct": pl.Int8(),
+    }
+)
+# A bundle is a student's consecutive rows with one non-null `bundle`. Times are UTC.
+OPTIONAL_COLUMNS = pl.Schema({"time": pl.Datetime("ms"), "bundle": pl.String(), "split": pl.String()})
+METADATA_KEY = "ktflow"
+JOINER = "\x1f"  # joins a question's concepts into one text, as any printable mark can be part of a name
+PART_ROWS = 500_000
+
+Role = Literal["context", "outcome"]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the table's other columns mean. They are Float64 (a quantity) or String (a category or an id)."""
+
+    columns: dict[str, Role] = field(default_factory=dict)
+    time_marks: Literal["asking", "answering"] = "answering"
+
+    def to_metadata(self) -> dict[str, str]:
+        return {METADATA_KEY: json.dumps(asdict(self))}
+
+
+def check_table(table: pl.DataFrame) -> None:
+    """Raises ValueError, not UserError: a table that fails here is a fault in the ingest or in a format."""
+    expected = {**REQUIRED_COLUMNS, **OPTIONAL_COLUMNS}
+    for name in {*REQUIRED_COLUMNS, *table.columns}:
+        kinds = [expected[name]] if name in expected else [pl.Float64(), pl.String()]
+        if name not in table or table.schema[name] not in kinds:
+            raise ValueError(f"column {name} is {table.schema.get(name)}, not {' or '.join(map(str, kinds))}")
+    student, position = pl.col("student"), pl.col("position")
+    follows = pl.when(student == student.shift()).then(position.shift() + 1).otherwise(0)
+    checks = {
+        "no required value is null": pl.all_horizontal(pl.col(*REQUIRED_COLUMNS).is_not_null()),
+        "correct is 0 or 1": pl.col("correct").is_between(0, 1),
+        "students are in order": student >= student.shift(),
+        "positions count from 0": position == follows,
+    }
+    for rule, holds in table.select(test.all().alias(rule) for rule, test in checks.items()).row(0, named=True).items():
+        if not holds:
+            raise ValueError(f"the table breaks the rule that {rule}")
+
+
+def read_roles(table: Path) -> Roles:
+    stored = pl.read_parquet_metadata(table).get(METADATA_KEY)
+    return Roles(**json.loads(stored)) if stored else Roles()
+
+
+def read_parts(table: Path, students: pl.Series | None = None) -> Iterator[pl.DataFrame]:
+    """Yields frames of whole students, so that any log fits in memory: all students, or only those given.
+
+    Parts are cut every PART_ROWS rows of the chosen students, so nobody else's rows have a say in them.
+    """
+    scan = scan_parquet(table)
+    firsts = scan.select("student", "position").with_row_index("start").filter(position=0).collect(engine="streaming")
+    starts = firsts["start"].to_numpy().astype(np.int64)
+    stops = np.append(starts[1:], scan.select(pl.len()).collect().item())
+    chosen = pl.lit(True) if students is None else pl.col("student").is_in(students.implode())
+    kept = firsts.with_columns(kept=chosen)["kept"].to_numpy()
+    names, starts, stops = firsts["student"].filter(kept), starts[kept], stops[kept]
+    part = (np.cumsum(stops - starts) - (stops - starts)) // PART_ROWS
+    for members in np.split(np.arange(len(part)), np.flatnonzero(np.diff(part)) + 1) if len(part) else []:
+        start, stop = int(starts[members[0]]), int(stops[members[-1]])
+        in_part = pl.col("student").is_in(names.gather(members).implode())
+        yield scan.slice(start, stop - start).filter(in_part).collect(engine="streaming")
+
+
+def look_up_students(part: pl.DataFrame, values: Mapping[str, Any]) -> pl.Series:
+    """The value of each row's student. Unlike a join, it costs the same however many other students there are."""
+    return part["student"].replace_strict({student: values[student] for student in part["student"].unique()})

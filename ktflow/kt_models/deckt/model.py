@@ -1,0 +1,120 @@
+from copy import deepcopy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from ktflow.kt_models.base.batch import Batch
+from ktflow.kt_models.base.config import ModelConfig, config_class
+from ktflow.kt_models.base.corpus import Corpus
+from ktflow.kt_models.base.devices import send
+from ktflow.kt_models.base.model import Model, Phase, answer_loss
+from ktflow.kt_models.base.sequences import NO_CONCEPT, UNKNOWN_CONCEPT, UNKNOWN_QUESTION
+from ktflow.kt_models.deckt.config import Network, Pretraining, Training
+from ktflow.kt_models.deckt.losses import adversarial_push, info_nce
+from ktflow.kt_models.layers.concepts import mean_of_concepts
+from ktflow.kt_models.layers.dropout import QuickDropout
+from ktflow.kt_models.layers.graph_encoder import GraphEncoder
+from ktflow.kt_models.layers.recurrent import HistoryLSTM
+
+CONTRASTED_NODES = 256  # of each kind, drawn from the batch
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """The primary encoder's embeddings of a batch's distinct nodes, and each row's place among them."""
+
+    nodes: Tensor  # [N] questions first; on the CPU, as are the places below
+    vectors: Tensor  # [N, D]
+    questions: int  # how many of the nodes are questions
+    question: Tensor  # [B, T]
+    concepts: Tensor  # [B, T, K] counted from the first concept, which is NO_CONCEPT
+
+    def at(self, places: Tensor) -> Tensor:
+        return self.vectors.index_select(0, send(places, self.vectors.device))
+
+
+class DECKT(Model):
+    Config = config_class(Network, Training, Pretraining)
+    rarity: Tensor  # [questions] the mean answers a question, over each question's own
+
+    def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
+        super().__init__(config, corpus)
+        sizes, self.questions = config.network, corpus.questions
+        self.encoder = GraphEncoder(corpus, sizes.width, sizes.heads, sizes.graph_layers, sizes.neighbours)
+        self.momentum_encoder = deepcopy(self.encoder).requires_grad_(False)
+        self.unseen = nn.Parameter(torch.zeros(sizes.width))
+        self.response = nn.Parameter(torch.randn(sizes.width))
+        self.history = HistoryLSTM(sizes.width, sizes.width)
+        self.dropout = QuickDropout(sizes.dropout)
+        self.output = nn.Linear(2 * sizes.width, 1)
+        answers = torch.tensor(corpus.question_answers, dtype=torch.float32)
+        self.register_buffer("rarity", torch.where(answers > 0, answers.mean() / answers, 0), persistent=False)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self._predict(batch, self._encode(batch))
+
+    def pretraining(self) -> Phase:
+        """Stage 1, equation 20."""
+        return Phase("pretrain", self.config.pretrain, lambda batch: self._loss(batch, adversarial_weight=0))
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Stage 2, equation 21."""
+        return self._loss(batch, self.config.train.adversarial_weight)
+
+    @torch.no_grad()
+    def after_step(self) -> None:
+        """Equation 6."""
+        for stable, primary in zip(self.momentum_encoder.parameters(), self.encoder.parameters(), strict=True):
+            stable.lerp_(primary, 1 - self.config.network.momentum)
+
+    def question_vectors(self) -> Tensor:
+        return self.encoder(torch.arange(self.questions))
+
+    def _encode(self, batch: Batch) -> Encoded:
+        questions, question = batch.host.question.unique(return_inverse=True)
+        padded = nn.functional.pad(batch.host.concepts, (0, 1), value=NO_CONCEPT)
+        concepts, concept = padded.unique(return_inverse=True)
+        nodes = torch.cat([questions, concepts + self.questions])
+        return Encoded(nodes, self.encoder(nodes), len(questions), question, concept[..., :-1])
+
+    def _predict(self, batch: Batch, encoded: Encoded) -> Tensor:
+        """Equations 9 to 11. An unseen question has no node, so its concepts stand in."""
+        vectors, device = encoded.vectors, encoded.vectors.device
+        through_concepts = mean_of_concepts(vectors[encoded.questions :], send(encoded.concepts, device)) + self.unseen
+        known = nn.functional.embedding(send(encoded.question, device), vectors)
+        question = self.dropout(torch.where(batch.question[..., None] == UNKNOWN_QUESTION, through_concepts, known))
+        state = self.history(question + batch.correct[..., None] * self.response, batch)
+        return self.output(torch.cat([state, question], dim=-1)).squeeze(-1)
+
+    def _loss(self, batch: Batch, adversarial_weight: float) -> Tensor:
+        weights, encoded = self.config.network, self._encode(batch)
+        loss = answer_loss(self._predict(batch, encoded), batch)
+        if weights.structure_weight:
+            loss = loss + weights.structure_weight * self._structure_loss(batch, encoded)
+        if not weights.contrast_weight and not adversarial_weight:
+            return loss
+        for primary, stable in self._two_views(encoded):
+            loss = loss + weights.contrast_weight * info_nce(primary, stable, weights.temperature)
+            if adversarial_weight:  # equations 18 and 19
+                pushed = primary + adversarial_push(primary, stable, weights.temperature, self.config.train.epsilon)
+                loss = loss + adversarial_weight * info_nce(pushed, stable, weights.temperature)
+        return loss
+
+    def _structure_loss(self, batch: Batch, encoded: Encoded) -> Tensor:
+        """Equation 14, estimated from the batch's edges. Each counts by its question's rarity, so all weigh alike."""
+        tagged = (batch.host.concepts > UNKNOWN_CONCEPT) & batch.host.mask[..., None]
+        row, place, _ = tagged.nonzero(as_tuple=True)
+        questions = encoded.at(encoded.question[row, place])
+        concepts = encoded.at(encoded.concepts[tagged] + encoded.questions)
+        rarity = self.rarity[send(batch.host.question[row, place], self.rarity.device)]
+        return ((questions - concepts).square().mean(1) * rarity).sum() / max(len(row), 1)
+
+    def _two_views(self, encoded: Encoded) -> list[tuple[Tensor, Tensor]]:
+        """Both encoders' embeddings of a sample of the questions, and of the concepts (equations 8 and 13)."""
+        places = torch.arange(len(encoded.nodes))
+        kinds = places[: encoded.questions], places[encoded.questions + 1 :]
+        samples = [kind[torch.randperm(len(kind))[:CONTRASTED_NODES]] for kind in kinds]
+        chosen, sizes = torch.cat(samples), [len(sample) for sample in samples]
+        primary, stable = encoded.at(chosen), self.momentum_encoder(encoded.nodes[chosen])
+        return list(zip(primary.split(sizes), stable.split(sizes), strict=True))

@@ -1,0 +1,62 @@
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding, embedding_bag
+
+from ktflow.kt_models.base.corpus import Corpus
+from ktflow.kt_models.base.sequences import NO_CONCEPT, UNKNOWN_QUESTION, Array
+from ktflow.kt_models.layers.questions import QuestionOffsets
+
+
+class GraphConvolution(nn.Module):
+    """x'_i = tanh(W mean of x_j over i and its neighbours j + b), on the graph of questions and concepts.
+
+    A concept's neighbours are its most answered questions. A row's question has that row's concepts, so an unseen one
+    is embedded too, and a step computes only those questions and the rows'.
+    """
+
+    heard: Tensor  # [M] the questions that some concept hears, after UNKNOWN_QUESTION, which pads
+    concepts_of_heard: Tensor  # [M, K]
+    heard_by_concept: Tensor  # [concepts, neighbours] places in `heard`
+
+    def __init__(self, corpus: Corpus, width: int, layers: int, neighbours: int) -> None:
+        super().__init__()
+        self.questions, self.concepts = QuestionOffsets(corpus, width), nn.Embedding(corpus.concepts, width)
+        nn.init.normal_(self.concepts.weight, std=0.3)
+        self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(layers))
+        question, concept = corpus.edges[:, np.argsort(-corpus.question_answers[corpus.edges[0]], kind="stable")]
+        of_concept = _neighbours(concept, question, corpus.concepts, neighbours)
+        heard = np.union1d(of_concept, [UNKNOWN_QUESTION])
+        of_question = _neighbours(question, concept, corpus.questions, np.bincount(question, minlength=1).max() or 1)
+        self.register_buffer("heard", torch.from_numpy(heard), persistent=False)
+        self.register_buffer("concepts_of_heard", torch.from_numpy(of_question[heard]), persistent=False)
+        self.register_buffer("heard_by_concept", torch.from_numpy(np.searchsorted(heard, of_concept)), persistent=False)
+
+    def forward(self, question: Tensor, concepts: Tensor) -> tuple[Tensor, Tensor]:
+        """[B, T], [B, T, K] -> [B, T, D], [B, T, K, D]"""
+        vectors = self.questions(torch.cat([question.flatten(), self.heard]))
+        asked, heard = vectors.split([question.numel(), len(self.heard)])
+        table: Tensor = self.concepts.weight
+        for layer in self.layers:
+            asked, heard, table = (
+                layer(_mean(asked, table, concepts.flatten(0, 1))).tanh().float(),
+                layer(_mean(heard, table, self.concepts_of_heard)).tanh().float(),
+                layer(_mean(table, heard, self.heard_by_concept)).tanh().float(),
+            )
+        return asked.unflatten(0, question.shape), embedding(concepts, table)
+
+
+def _mean(own: Tensor, others: Tensor, neighbours: Tensor) -> Tensor:
+    """[N, D] with the rows `neighbours` [N, n] of `others`. Row 0 pads, on both sides of the graph."""
+    total = own + embedding_bag(neighbours, others, mode="sum", padding_idx=NO_CONCEPT)
+    return total / (1 + (neighbours != NO_CONCEPT).sum(1, keepdim=True))
+
+
+def _neighbours(node: Array, other: Array, nodes: int, most: int) -> Array:
+    """[nodes, most] the other ends of each node's first edges, padded with 0."""
+    order = np.argsort(node, kind="stable")
+    node, other = node[order], other[order]
+    rank = np.arange(len(node)) - np.searchsorted(node, node)
+    table = np.zeros((nodes, most), np.int64)
+    table[node[rank < most], rank[rank < most]] = other[rank < most]
+    return table

@@ -1,0 +1,59 @@
+"""Pandey and Karypis (2019), "A Self-Attentive Model for Knowledge Tracing"."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from torch import Tensor, nn
+
+from ktflow.kt_models.base.batch import Batch
+from ktflow.kt_models.base.config import ModelConfig, TrainingConfig, config_class
+from ktflow.kt_models.base.corpus import Corpus
+from ktflow.kt_models.base.model import Model
+from ktflow.kt_models.layers.answers import AnswerEmbedding
+from ktflow.kt_models.layers.attention import attend_to_history, head_slopes
+from ktflow.kt_models.layers.attention_sizes import AttentionSizes
+from ktflow.kt_models.layers.concepts import ConceptEmbedding
+from ktflow.kt_models.layers.dropout import QuickDropout
+from ktflow.kt_models.layers.transformer import AttentionBlock
+
+
+@dataclass(frozen=True)
+class Training(TrainingConfig):
+    epochs: int = 10
+    patience: int = 5
+    optimizer: Literal["adamw", "muon"] = "muon"
+    learning_rate: float = 8e-3
+    weight_decay: float = 0.1
+    window: int = 100
+
+
+class SAKT(Model):
+    """One attention block, from the query's concepts e_t to the earlier interactions m_u, each [B, T, D].
+
+    s_t = sum over u < t of softmax(W_q e_t . W_k m_u / sqrt(D) - slope (t - u)) W_v m_u, in each head
+    logit_t = w . FFN(e_t + s_t) + b
+    """
+
+    Config = config_class(AttentionSizes, Training)
+    slopes: Tensor  # [heads]
+
+    def __init__(self, config: ModelConfig[AttentionSizes], corpus: Corpus) -> None:
+        super().__init__(config, corpus)
+        sizes = config.network
+        self.concepts = ConceptEmbedding(corpus.concepts, sizes.width, deviation=0.3)
+        self.answers = AnswerEmbedding(corpus.concepts, sizes.width)
+        self.block = AttentionBlock(sizes.width, sizes.heads)
+        self.dropout = QuickDropout(sizes.dropout)
+        self.output = nn.Linear(sizes.width, 1)
+        self.register_buffer("slopes", head_slopes(sizes.heads, steepest=1), persistent=False)
+
+    def forward(self, batch: Batch) -> Tensor:
+        history = self.dropout(self.answers(batch.concepts[:, : batch.depth], batch.correct[:, : batch.depth]))
+        attend = partial(attend_to_history, visible=batch.visible, window=self.config.network.reach, slopes=self.slopes)
+        return self.output(self.dropout(self.block(self.concepts(batch.concepts), history, history, attend))).squeeze(
+            -1
+        )
+
+
+MODEL = SAKT

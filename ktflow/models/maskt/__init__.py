@@ -1,5 +1,0 @@
-"""MASKT: screened features, noise restoration and multi-layer attention. docs/models/maskt.md maps the paper to it."""
-
-from ktflow.models.maskt.model import MASKT
-
-MODEL = MASKT

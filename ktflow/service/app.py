@@ -1,0 +1,102 @@
+"""The service's routes: JSON in, one call to the champion's Tracer, JSON out."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from importlib import metadata
+from typing import Any
+
+import anyio
+import polars as pl
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+
+from ktflow.errors import UserError
+from ktflow.interactions.cells import json_as_text, split_on_bars
+from ktflow.interactions.frames import ANSWER_FIELDS
+from ktflow.kt_models.tracer.tracer import Tracer
+from ktflow.service import schemas
+from ktflow.service.access import RequireToken
+from ktflow.service.champion import Champion
+
+CONCURRENT_PREDICTIONS = 4  # enough that a long history does not hold up short ones; few enough to bound memory
+QUICK_ROWS = 500  # a prediction up to this size is made at once: handing it to a thread would cost a tenth more
+SHOWN_ERRORS = 10
+
+
+def create_app(champion: Champion, token: str = "") -> FastAPI:
+    app = FastAPI(
+        title="ktflow",
+        version=metadata.version("ktflow"),
+        redoc_url=None,
+        max_body_size=schemas.MAX_BODY_BYTES,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+        exception_handlers={RequestValidationError: _invalid, UserError: _invalid},
+    )
+    if token:
+        app.add_middleware(RequireToken, token=token)
+    workers = anyio.CapacityLimiter(CONCURRENT_PREDICTIONS)
+
+    async def answer(key: str, ask: Callable[[Tracer], pl.DataFrame], quick: bool = False) -> Any:
+        served = champion.current
+        found = ask(served.tracer) if quick else await anyio.to_thread.run_sync(ask, served.tracer, limiter=workers)
+        return {key: found.to_dicts(), "model_version": served.version.number}
+
+    @app.post("/predict")
+    async def predict(request: schemas.PredictRequest) -> schemas.PredictResponse:
+        """The chance that the student answers each candidate correctly, if it is asked next."""
+
+        def ask(tracer: Tracer) -> pl.DataFrame:
+            candidates = _frame(request.candidates, tracer)
+            p = tracer.predict(_frame(request.history, tracer), candidates)["p"]
+            return pl.DataFrame({"question": [str(row["question"]) for row in request.candidates], "p": p})
+
+        return await answer("predictions", ask, len(request.history) + len(request.candidates) <= QUICK_ROWS)
+
+    @app.post("/mastery")
+    async def mastery(request: schemas.HistoryRequest) -> schemas.MasteryResponse:
+        """For each concept, the chance that the student now answers its typical questions correctly."""
+        return await answer("mastery", lambda tracer: tracer.mastery(_frame(request.history, tracer)))
+
+    @app.post("/recommend")
+    async def recommend(request: schemas.RecommendRequest) -> schemas.RecommendResponse:
+        """Questions near the target chance of success, on the student's weakest concepts."""
+        return await answer(
+            "recommendations",
+            lambda tracer: tracer.recommend(_frame(request.history, tracer), request.count, request.target),
+        )
+
+    @app.get("/health")
+    async def health() -> schemas.Health:
+        version = champion.current.version
+        return {
+            "status": "ok" if champion.problem is None else "stale",
+            "model_version": version.number,
+            "model": version.model,
+            "simulated": version.simulated,
+        }
+
+    return app
+
+
+def _frame(rows: Sequence[Mapping[str, Any]], tracer: Tracer) -> pl.DataFrame:
+    """Only the columns that the model can use, so a request's other keys cost nothing."""
+    names = set().union(*rows) & {*ANSWER_FIELDS, *tracer.columns} - {"student"}
+    return pl.DataFrame([_column(name, [row.get(name) for row in rows]) for name in names])
+
+
+def _column(name: str, values: list[Any]) -> pl.Series:
+    """Read as the same values are in a log of JSON Lines."""
+    if name == "concepts":
+        values = list(map(json_as_text, values))
+        if len({concept for cell in set(values) for concept in split_on_bars(cell or "")}) > schemas.MAX_CONCEPTS_MET:
+            raise UserError(f"A request may name at most {schemas.MAX_CONCEPTS_MET:,} different concepts.")
+    return pl.Series(name, values, strict=False)
+
+
+async def _invalid(request: Request, error: Exception) -> Response:
+    """FastAPI's own handler echoes the input, which can be huge, or a NaN that JSON cannot hold."""
+    if isinstance(error, RequestValidationError):
+        found = [{key: item[key] for key in ("loc", "msg", "type")} for item in error.errors()[:SHOWN_ERRORS]]
+    else:
+        found = [{"loc": ["body"], "msg": str(error), "type": "value_error"}]
+    return Response(json.dumps({"detail": found}), 422, media_type="application/json")

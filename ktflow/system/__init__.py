@@ -1,0 +1,1 @@
+"""Files, hashes and processes. Nothing here knows about students."""

@@ -1,0 +1,112 @@
+"""The `register` stage: a finished run becomes MLflow runs and model versions.
+
+Each step can be repeated, so the next call completes one that was killed.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from ktflow.errors import UserError
+from ktflow.interactions.account import Account
+from ktflow.kt_models import model_names, registered_models
+from ktflow.kt_models.evaluation.results import TrainedModel, best_first, trained_models
+from ktflow.registry.moves import move_champion, read_moves
+from ktflow.registry.publishing import publish
+from ktflow.registry.review.seen import remember_seen_students
+from ktflow.registry.store import Store
+from ktflow.registry.version import CHALLENGER, CHAMPION, Version
+from ktflow.system.hashes import code_hash, file_hash, value_hash
+from ktflow.tasks.register.summary import describe_aliases, describe_results, read_accepted
+
+LAST_RUN = "last_run"  # a tag of the registered model: the run that the aliases were last set for
+
+
+def register(
+    home: Path,
+    experiment: bool,
+    data: dict[str, Any],
+    name: str,
+    auto_promote: bool,
+    table: Path,
+    split: Path,
+    account: Path,
+    accepted: Path,
+    all_metrics: Path,
+    params_file: Path,
+    lock_file: Path,
+    folders: dict[str, Path],
+    metrics: dict[str, Path],
+    plots: dict[str, Path],
+) -> None:
+    """Into the store of `home`. A DVC `experiment` moves no alias."""
+    print(describe_results(all_metrics, accepted), flush=True)
+    store, models = Store(home, name), trained_models(folders, metrics, plots)
+    read = Account.from_json(account.read_text(encoding="utf-8"))  # not stored: its examples quote rows of the log
+    facts = {
+        "data_hash": _recorded_hash(lock_file, table),
+        "log_options": {key: value for key, value in data.items() if key != "path"},
+        "simulated": read_accepted(accepted)["simulated"],
+        "experiment": experiment,
+        "interactions": read.interactions,
+        "students": read.students,
+    }
+    versions, added = {}, []
+    with store.locked():
+        for model in models:
+            fingerprint = _fingerprint(model, facts)
+            if not (found := store.newest(1, fingerprint=fingerprint)):
+                own = {
+                    "fingerprint": fingerprint,
+                    "code_hash": code_hash("ktflow.tasks.train", registered_models()[model.name].module),
+                    "seen_students": remember_seen_students(store, split),
+                }
+                found = [publish(store, model, facts | own, _params(params_file, model), [params_file, lock_file])]
+                added.append(f"{model.name} as version {found[0].number}")
+            versions[model.name] = found[0]
+        print(f"Registered {', '.join(added)}." if added else "Nothing new to register.")
+        run = value_hash(*(versions[name].tags["fingerprint"] for name in sorted(versions)))
+        if not experiment and (added or store.tags().get(LAST_RUN) != run or CHAMPION not in store.aliases()):
+            best = versions[best_first(models)[0].name]
+            with store.connect() as client:
+                client.set_registered_model_alias(store.name, CHALLENGER, str(best.number))
+                _consider_as_champion(store, best, table, auto_promote)
+                client.set_registered_model_tag(store.name, LAST_RUN, run)
+        print(describe_aliases(store.aliased(CHALLENGER), store.aliased(CHAMPION)))
+
+
+def _fingerprint(model: TrainedModel, facts: dict[str, Any]) -> str:
+    """A version's identity: the same model from the same table is one version, however often it is trained."""
+    files = {path.name: file_hash(path) for path in model.folder.iterdir()}
+    return value_hash(model.name, files, facts["data_hash"], facts["log_options"])
+
+
+def _recorded_hash(lock_file: Path, table: Path) -> str:
+    """The MD5 under which DVC's cache holds the table."""
+    outs = YAML(typ="safe").load(lock_file)["stages"]["ingest"]["outs"]
+    return next(out["md5"] for out in outs if Path(out["path"]).name == table.name)
+
+
+def _params(params_file: Path, model: TrainedModel) -> dict[str, Any]:
+    unrelated = {"models", "registry", *model_names()} - {model.name}
+    return {key: value for key, value in YAML(typ="safe").load(params_file).items() if key not in unrelated}
+
+
+def _consider_as_champion(store: Store, best: Version, table: Path, auto_promote: bool) -> None:
+    champion = store.aliased(CHAMPION)
+    if champion is None:
+        move_champion(store, best.number, "promote", "There was no champion.")
+    elif champion.number == best.number:
+        return
+    elif any(move.action == "rollback" and move.old == best.number for move in read_moves(store)):
+        print(f"Version {best.number} was rolled back before, so only `kt promote` can make it champion again.")
+    elif champion.simulated and not best.simulated:
+        move_champion(store, best.number, "promote", "The champion was trained on simulated data.")
+    elif auto_promote:
+        from ktflow.registry.review.gate import promote  # noqa: PLC0415 (an idle `dvc repro` is spared torch)
+
+        try:
+            print(promote(store, table, best, reason="Automatic."))
+        except UserError as refusal:
+            print(refusal)

@@ -1,0 +1,75 @@
+"""The lines that end a run: its table of results, and the aliases."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ktflow.kt_models.evaluation.results import caution
+from ktflow.registry.version import Version
+
+SIMULATED = "Results on SIMULATED students: they show that the pipeline works, not how a model does on a real log."
+
+
+def read_accepted(accepted: Path) -> dict[str, Any]:
+    """The `guard` stage's record of the log."""
+    return json.loads(accepted.read_bytes())
+
+
+def results_table(all_metrics: Path) -> list[dict[str, str]]:
+    """One row a model, the best on validation first."""
+    metrics = json.loads(all_metrics.read_bytes())
+    ranked = sorted(metrics.items(), key=lambda item: -(item[1]["valid"]["auc"] or 0))
+    return [
+        {
+            "model": name,
+            "valid AUC": _figure(sides["valid"]["auc"]),
+            "test AUC": _figure((test := sides["test"])["auc"]),
+            "95% interval": f"{_figure(test['auc_low'])} to {_figure(test['auc_high'])}",
+            "accuracy": _figure(test["accuracy"]),
+            "log loss": _figure(test["log_loss"]),
+            "ECE": _figure(test["ece"]),
+            "test answers": f"{test['n']:,}",
+            "test students": f"{test['students']:,}",
+        }
+        for name, sides in ranked
+    ]
+
+
+def results_title(accepted: Path) -> str:
+    log = read_accepted(accepted)
+    return SIMULATED if log["simulated"] else f"Results on {log['path']}"
+
+
+def describe_results(all_metrics: Path, accepted: Path) -> str:
+    rows = results_table(all_metrics)
+    widths = {column: max(len(column), *(len(row[column]) for row in rows)) for column in rows[0]}
+    header = {column: column for column in widths}
+    lines = [
+        "  ".join(row[column].ljust(width) for column, width in widths.items()).rstrip() for row in [header, *rows]
+    ]
+    first, *_ = json.loads(all_metrics.read_bytes()).values()
+    if warning := caution(first["test"]["students"]):
+        lines += ["", warning]
+    places = {
+        "Report": str(all_metrics.parent / "report.html"),
+        "Predictions": str(all_metrics.parent / "predictions"),
+        "Registry": "kt ui, kt review",
+        "Use the model": "kt predict, kt mastery, kt serve",
+    }
+    if read_accepted(accepted)["simulated"]:
+        places["Your own log"] = "kt run --data PATH"
+    return "\n".join(
+        ["", results_title(accepted), "", *lines, "", *(f"{k:15}{place}" for k, place in places.items()), ""]
+    )
+
+
+def describe_aliases(challenger: Version | None, champion: Version | None) -> str:
+    if champion is None:
+        return "There is no champion yet."
+    if challenger is None or challenger.number == champion.number:
+        return f"The champion is {champion}."
+    return f"The challenger is {challenger}: see `kt review`, then `kt promote`.\nThe champion is {champion}."
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4f}"

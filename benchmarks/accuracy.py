@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 import typer
 from trials import finished_trial
 
-from ktflow.kt_models.evaluation.metrics import SLICES
+from ktflow.kt_models.evaluation import SLICES
 from ktflow.registry.markdown import figure, table
 from ktflow.workspace.params import RunParams
 

@@ -17,7 +17,7 @@ import typer
 from ktflow.interactions.table import read_parts
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.registry.loading import load_version
-from ktflow.registry.review.seen import unseen_students
+from ktflow.registry.seen import unseen_students
 from ktflow.registry.store import open_store
 from ktflow.tasks.simulate import simulate
 from ktflow.workspace import paths

@@ -10,11 +10,10 @@ import torch
 
 from ktflow.interactions.table import Roles, read_parts
 from ktflow.kt_models import dkt, model_names
-from ktflow.kt_models.base.corpus import Corpus
+from ktflow.kt_models.base.batching import Windows, whole_histories
+from ktflow.kt_models.base.corpus import Corpus, Sequences, part_files
 from ktflow.kt_models.base.scores import auc
-from ktflow.kt_models.base.sequences import Sequences, part_files
-from ktflow.kt_models.base.windows import Windows, whole_histories
-from ktflow.kt_models.features import gaps, rows
+from ktflow.kt_models.features import behaviour, rows
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.tasks import features, split
 
@@ -228,7 +227,7 @@ def takes_unknown_columns_for_context(patch):
 
 
 def shows_the_exact_gap(patch):
-    patch.setattr(gaps, "HOUR", 1.0)
+    patch.setattr(behaviour, "HOUR", 1.0)
 
 
 def ignores_bundles(patch):

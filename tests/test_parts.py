@@ -8,9 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from ktflow.interactions import table
-from ktflow.kt_models.base.sequences import Sequences, part_files
-from ktflow.kt_models.evaluation.metrics import summarise
-from ktflow.kt_models.features import recent
+from ktflow.kt_models.base.corpus import Sequences, part_files
+from ktflow.kt_models.evaluation import summarise
+from ktflow.kt_models.features import related
 from ktflow.tasks import features
 from ktflow.tasks.evaluate import evaluate
 
@@ -35,7 +35,7 @@ def test_features(run, monkeypatch, tmp_path):
     monkeypatch.setattr(features, "UNSEEN_SHARE", 0)  # which rows are drawn depends on the parts
     features.build_features(run.table, run.split, tmp_path / "one", 5.0, 32, sample_rows=1500)
     monkeypatch.setattr(table, "PART_ROWS", 300)
-    monkeypatch.setattr(recent, "BLOCK_ROWS", 50)
+    monkeypatch.setattr(related, "BLOCK_ROWS", 50)
     features.build_features(run.table, run.split, tmp_path / "many", 5.0, 32, sample_rows=1500)
 
     for name in ("featurizer.json", "statistics.safetensors", "corpus.json", "corpus.safetensors"):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from ktflow.cli.options import Workspace, reads_a_log
-from ktflow.datasets.fetch.benchmarks import BENCHMARKS, HOST
+from ktflow.datasets.benchmarks import BENCHMARKS, HOST
 from ktflow.datasets.simulator.platform import Platform
 from ktflow.tasks.ingest.options import LogOptions
 
@@ -62,8 +62,8 @@ def fetch(
     workspace: Workspace = Path(),
 ) -> None:
     """Download a public benchmark and check its hash."""
-    from ktflow.datasets.fetch import download
+    from ktflow.datasets import fetch as fetching
 
-    rows = download.fetch(name, out, mirror)
+    rows = fetching.fetch(name, out, mirror)
     typer.echo(f"Wrote {rows:,} interactions of {name} to {out}")
     typer.echo(f"{BENCHMARKS[name].credit}\nThe publisher's terms apply. Cite them with any figure that you report.")

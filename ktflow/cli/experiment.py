@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ktflow.cli.options import Workspace
-from ktflow.datasets.fetch.benchmarks import HOST
+from ktflow.datasets.benchmarks import HOST
 from ktflow.errors import UserError
 
 commands = typer.Typer()
@@ -55,7 +55,7 @@ def experiment(
     launch = partial(launch_on_dask, cluster) if cluster else partial(launch_locally, workers)
     try:
         command.run_experiment(
-            grid, workspace, Benchmarks(data and data.expanduser(), mirror), out, None if tables_only else launch
+            file, grid, workspace, Benchmarks(data and data.expanduser(), mirror), out, None if tables_only else launch
         )
     except KeyboardInterrupt:
         typer.echo("Stopped. The same command resumes from the last finished epoch.", err=True)

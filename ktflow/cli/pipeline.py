@@ -85,7 +85,7 @@ def schedule(
     workspace: Workspace = Path(),
 ) -> None:
     """Retrain on a schedule, as a Prefect deployment, until stopped."""
-    from ktflow.flows.schedule import serve_schedule
+    from ktflow.flows.pipeline import serve_schedule
 
     serve_schedule(workspace, cron, timezone, port)
 

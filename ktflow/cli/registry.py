@@ -23,11 +23,11 @@ Reason = Annotated[str, typer.Option(metavar="TEXT", help="Kept in the record of
 @commands.command()
 def review(version: Candidate = CHALLENGER, workspace: Workspace = Path()) -> None:
     """Compare the challenger with the champion, on current students that neither has seen."""
-    from ktflow.registry.review import gate
+    from ktflow.registry import review as reviewing
     from ktflow.registry.store import open_store
 
     store = open_store(workspace)
-    typer.echo(gate.review(store, workspace / TABLE, store.find(version)))
+    typer.echo(reviewing.review(store, workspace / TABLE, store.find(version)))
 
 
 @commands.command()
@@ -38,11 +38,11 @@ def promote(
     workspace: Workspace = Path(),
 ) -> None:
     """Make a version the champion, unless a review finds it significantly worse."""
-    from ktflow.registry.review import gate
+    from ktflow.registry import review as reviewing
     from ktflow.registry.store import open_store
 
     store = open_store(workspace)
-    typer.echo(gate.promote(store, workspace / TABLE, store.find(version), force, reason))
+    typer.echo(reviewing.promote(store, workspace / TABLE, store.find(version), force, reason))
 
 
 @commands.command()

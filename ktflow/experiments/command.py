@@ -17,10 +17,9 @@ from ktflow.experiments.grid import (
 from ktflow.experiments.logs import Benchmarks, ingest_all, on_the_log_of
 from ktflow.experiments.output import refuse_foreign_results, write_results
 from ktflow.experiments.results import note_failure
-from ktflow.experiments.space import Space
 from ktflow.experiments.tracking import Tracker
 from ktflow.experiments.trial import Runner, Trial
-from ktflow.experiments.tuning import Search, write_best
+from ktflow.experiments.tuning import Search, Space, write_best
 from ktflow.registry.markdown import figure
 from ktflow.registry.store import open_store
 from ktflow.workspace import paths
@@ -38,37 +37,39 @@ def checked_grid(file: Path, narrowing: Narrowing) -> Grid:
     return grid
 
 
-def run_experiment(grid: Grid, root: Path, benchmarks: Benchmarks, out: Path | None, launch: Launcher | None) -> None:
+def run_experiment(
+    file: Path, grid: Grid, root: Path, benchmarks: Benchmarks, out: Path | None, launch: Launcher | None
+) -> None:
     """Without `launch`, only writes what has finished. Raises UserError after the results if a trial has failed."""
     experiment = grid.experiment
     space = Space.of(experiment) if experiment.tune else None
     if space and not launch:
         raise UserError("--tables-only is for grids. Run the file again: finished attempts are not repeated.")
-    out = out or root / paths.EXPERIMENTS / experiment.name
+    out = out or root / paths.EXPERIMENTS / file.stem
     for folder in (root, out):
         if folder.is_file():
             raise UserError(f"{folder} is a file. Give a folder.")
     refuse_foreign_results(out)
-    ingested = ingest_all(experiment, benchmarks, root / paths.TRIALS, out)
+    ingested = ingest_all(experiment, file.absolute().parent, benchmarks, root / paths.TRIALS, out)
     out.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the trials
     if space and launch:
         ((data, log),), (model,) = ingested.items(), experiment.models
         print(f"Tuning {model} on {data}", flush=True)
         (fold,), (seed,) = experiment.repeats(model)
         start = on_the_log_of(log, grid.params[model, DEFAULT], fold, seed)
-        search = Search(experiment, space, start, Tracker.open(open_store(root), experiment.name))
-        launch(experiment.name, lambda runner: write_best(experiment, search.run(runner), out))
+        search = Search(experiment, space, start, Tracker.open(open_store(root), file.stem))
+        launch(file.stem, lambda runner: write_best(experiment, search.run(runner), out))
     else:
-        _compare(grid, make_rows(grid, ingested), root, out, launch)
+        _compare(file.stem, grid, make_rows(grid, ingested), root, out, launch)
 
 
-def _compare(grid: Grid, rows: list[Row], root: Path, out: Path, launch: Launcher | None) -> None:
+def _compare(name: str, grid: Grid, rows: list[Row], root: Path, out: Path, launch: Launcher | None) -> None:
     ordered = in_running_order(rows, grid.experiment)
     pending = {row.label(trial): (row, trial) for row, trial in ordered if not trial.finished}
     print(f"{len(ordered) - len(pending)} of {len(ordered)} trials are finished.", flush=True)
     if launch is None:
-        return write_results(grid, rows, out)
-    tracker = Tracker.open(open_store(root), grid.experiment.name)
+        return write_results(name, grid, rows, out)
+    tracker = Tracker.open(open_store(root), name)
     untracked: list[UserError] = []  # a store that goes down must not stop the training
 
     def track(row: Row, trial: Trial, failure: str | None = None) -> None:
@@ -81,23 +82,23 @@ def _compare(grid: Grid, rows: list[Row], root: Path, out: Path, launch: Launche
             untracked.append(error)
 
     def run_pending(runner: Runner) -> None:
-        for count, (name, failure) in enumerate(runner({name: one.run for name, (_, one) in pending.items()}), start=1):
-            row, trial = pending[name]
+        for count, (label, failure) in enumerate(runner({key: one.run for key, (_, one) in pending.items()}), start=1):
+            row, trial = pending[label]
             if failure:
                 note_failure(trial, failure)
             print(
-                f"[{count}/{len(pending)}] {name}: {f'FAILED. {failure}' if failure else _describe(trial)}", flush=True
+                f"[{count}/{len(pending)}] {label}: {f'FAILED. {failure}' if failure else _describe(trial)}", flush=True
             )
             track(row, trial, failure)
-        write_results(grid, rows, out)  # within the flow, which a failed trial thus fails
+        write_results(name, grid, rows, out)  # within the flow, which a failed trial thus fails
 
     for row, trial in ordered:
         if row.label(trial) not in pending:
             track(row, trial)
     if pending:
-        launch(grid.experiment.name, run_pending)
+        launch(name, run_pending)
     else:
-        write_results(grid, rows, out)
+        write_results(name, grid, rows, out)
     if untracked:
         raise untracked[0]
 

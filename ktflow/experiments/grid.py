@@ -12,7 +12,7 @@ from ktflow.experiments.parameters import Settings, complete, models_named
 from ktflow.experiments.trial import SECONDS, Trial
 from ktflow.kt_models import model_class
 from ktflow.kt_models.base.model import Model
-from ktflow.kt_models.evaluation.metrics import SLICES
+from ktflow.kt_models.evaluation import SLICES
 from ktflow.system.hashes import value_hash
 from ktflow.workspace.stage import Params
 from ktflow.workspace.validation import suggestion
@@ -44,7 +44,7 @@ class Row:
 def make_grid(experiment: Experiment) -> Grid:
     """Checks every parameter. A variant applies to the models that it names or, if it names none, to all."""
     _require_modest(experiment)
-    common, grid = experiment.common.set, Grid(experiment, {}, {})
+    common, grid = experiment.set, Grid(experiment, {}, {})
     for model in experiment.models:
         grid.params[model, DEFAULT] = complete(model, common)
         for name, settings in experiment.variants.items():
@@ -72,13 +72,13 @@ def require_coherent(grid: Grid) -> None:
         raise UserError(f"{name!r} changes only models that are not in `models`.")
     require_reference(grid)
     has_readings = any(model_class(name).readings is not Model.readings for name in experiment.models)
-    for metric in experiment.common.metrics:
+    for metric in experiment.metrics:
         if metric not in METRICS and not has_readings:
             raise UserError(f"There is no metric named {metric!r}. {suggestion(metric, METRICS)}")
 
 
 def require_reference(grid: Grid) -> None:
-    against, names = grid.experiment.common.against, sorted({name for pair in grid.params for name in pair})
+    against, names = grid.experiment.against, sorted({name for pair in grid.params for name in pair})
     if against not in names:
         raise UserError(f"`against` is {against!r}, which is no model or variant here. {suggestion(against, names)}")
 

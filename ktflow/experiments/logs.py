@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ktflow.datasets.fetch.benchmarks import BENCHMARKS, HOST
-from ktflow.datasets.fetch.download import fetch
+from ktflow.datasets.benchmarks import BENCHMARKS, HOST
+from ktflow.datasets.fetch import fetch
 from ktflow.errors import UserError
 from ktflow.experiments.file import Experiment, within
 from ktflow.experiments.trial import Trial
@@ -38,10 +38,10 @@ class Benchmarks:
         return log
 
 
-def ingest_all(experiment: Experiment, benchmarks: Benchmarks, trials: Path, out: Path) -> dict[str, Trial]:
+def ingest_all(experiment: Experiment, home: Path, benchmarks: Benchmarks, trials: Path, out: Path) -> dict[str, Trial]:
     """For each data set, under the name that its figures go by, a trial that is made as far as `ingest`.
 
-    All logs are found, and found to be apart from `out`, before one is read.
+    All logs are found, and found to be apart from `out`, before one is read. Their paths count from `home`.
     """
     sections = {}
     for name, given in experiment.data.items():
@@ -49,7 +49,7 @@ def ingest_all(experiment: Experiment, benchmarks: Benchmarks, trials: Path, out
         sections[name] = {"data": data, "simulate": data.pop("simulate")}
         if given.simulate is None:
             data["path"] = given.path or str(benchmarks.log(name, trials))
-            log, options = locate_log(experiment.file.parent, **data)
+            log, options = locate_log(home, **data)
             data |= {"path": str(log), "questions": options.questions}
             folders = {file.resolve().parent for file in log_files(log, options)}
             if out.resolve().is_relative_to(log.resolve()) or out.resolve() in folders:

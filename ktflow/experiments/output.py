@@ -29,9 +29,9 @@ def refuse_foreign_results(out: Path) -> None:
         raise UserError(f"{out} holds {', '.join(foreign)}, which ktflow did not write. Move them, or change --out.")
 
 
-def write_results(grid: Grid, rows: list[Row], out: Path) -> None:
+def write_results(title: str, grid: Grid, rows: list[Row], out: Path) -> None:
     """Prints the tables too. Then raises UserError if a trial has failed."""
-    metrics, against = grid.experiment.common.metrics, grid.experiment.common.against
+    metrics, against = grid.experiment.metrics, grid.experiment.against
     trials = trials_frame(rows, metrics)
     summary, paired = summary_frame(trials, metrics), paired_frame(rows, against)
     for name, frame in {"trials": trials, "summary": summary, "paired": paired}.items():
@@ -40,7 +40,7 @@ def write_results(grid: Grid, rows: list[Row], out: Path) -> None:
     replace_bytes(out / "results.md", as_markdown(tables).encode())
     replace_bytes(out / "results.tex", as_latex(tables).encode())
     if grid.sweeps:
-        replace_bytes(out / "sensitivity.html", sensitivity_page(grid, summary).encode())
+        replace_bytes(out / "sensitivity.html", sensitivity_page(title, grid, summary))
     else:
         (out / "sensitivity.html").unlink(missing_ok=True)  # an earlier run's would not match these tables
 

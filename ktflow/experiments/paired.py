@@ -9,8 +9,8 @@ from ktflow.experiments.file import DEFAULT
 from ktflow.experiments.grid import Row
 from ktflow.experiments.results import NAMES
 from ktflow.experiments.trial import Trial
-from ktflow.kt_models.base.sequences import Array
-from ktflow.kt_models.evaluation.metrics import resampled_auc
+from ktflow.kt_models.base.corpus import Array
+from ktflow.kt_models.evaluation import resampled_auc
 from ktflow.system.frames import read_parquet
 from ktflow.workspace.paths import PREDICTIONS
 

@@ -4,21 +4,19 @@ from itertools import cycle, product
 
 import plotly.graph_objects as go
 import polars as pl
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from plotly.offline import get_plotlyjs
 
 from ktflow.experiments.grid import Grid
 from ktflow.experiments.results import SIDES
-from ktflow.tasks.report.drawing import PALETTE, label, new_chart
+from ktflow.tasks.report.drawing import PALETTE, label, new_chart, render_page
 
 
-def sensitivity_page(grid: Grid, summary: pl.DataFrame) -> str:
+def sensitivity_page(title: str, grid: Grid, summary: pl.DataFrame) -> bytes:
     metrics = summary.drop_nulls("mean")["metric"].unique(maintain_order=True)
     sweeps = dict.fromkeys(sweep for sweep, _ in grid.sweeps)
     charts = {sweep: [sweep_chart(grid, summary, sweep, metric) for metric in metrics] for sweep in sweeps}
-    environment = Environment(loader=PackageLoader("ktflow.experiments"), autoescape=True, undefined=StrictUndefined)
-    page = environment.get_template("sensitivity.html")
-    return page.render(experiment=grid.experiment, charts=charts, plotly_js=get_plotlyjs())
+    return render_page(
+        "ktflow.experiments", "sensitivity.html", title=title, sweeps=grid.experiment.sweeps, charts=charts
+    )
 
 
 def sweep_chart(grid: Grid, summary: pl.DataFrame, sweep: str, metric: str) -> go.Figure:

@@ -6,8 +6,8 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from ktflow.experiments.parameters import NOT_FOR_TRIALS
 from ktflow.experiments.trial import Trial
-from ktflow.kt_models.evaluation.results import Series
-from ktflow.registry.runs import experiment_id, log_values, tagged_runs
+from ktflow.kt_models.evaluation import Series
+from ktflow.registry.publishing import experiment_id, log_values, tagged_runs
 from ktflow.registry.store import Store
 from ktflow.system.hashes import value_hash
 

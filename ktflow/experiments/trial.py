@@ -14,7 +14,7 @@ from typing import Any
 from filelock import FileLock
 
 from ktflow.errors import UserError
-from ktflow.kt_models.evaluation.results import TrainedModel
+from ktflow.kt_models.evaluation import TrainedModel
 from ktflow.system.files import remove
 from ktflow.workspace import paths
 from ktflow.workspace.plan import make_plan, output_keys

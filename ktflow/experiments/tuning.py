@@ -10,16 +10,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import optuna
 import polars as pl
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
 from ktflow.errors import UserError
-from ktflow.experiments.file import Experiment
+from ktflow.experiments.file import Experiment, within
 from ktflow.experiments.logs import on_the_log_of
-from ktflow.experiments.parameters import Settings, complete, nested
-from ktflow.experiments.space import Space
+from ktflow.experiments.parameters import Settings, complete, models_named, nested
 from ktflow.experiments.tracking import Tracker
 from ktflow.experiments.trial import COST, Runner, Trial, make_once
 from ktflow.kt_models.training.checkpoint import Epoch
@@ -28,10 +29,63 @@ from ktflow.system.files import remove, replace_bytes
 from ktflow.system.frames import write_frame
 from ktflow.system.hashes import value_hash
 from ktflow.workspace.params_file import dump_yaml
+from ktflow.workspace.stage import look_up
+from ktflow.workspace.validation import build_section
 
 RANDOM_TRIALS = 5  # before the sampler and the pruner begin to use what they have seen
 OUTCOME = "outcome.json"
 STATES = {"finished": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float | None = None
+    high: float | None = None
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        if self.low is None or self.high is None or not self.low < self.high or (self.log and self.low <= 0):
+            raise ValueError("a range needs `low` and a greater `high`; with `log`, both must be above 0")
+
+
+@dataclass(frozen=True)
+class Space:
+    written: dict[str, Any]
+    distributions: dict[str, BaseDistribution]
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "Space":
+        """Checks each choice, and both ends of each range."""
+        assert experiment.tune
+        model, *others = experiment.models
+        folds, seeds = experiment.repeats(model)
+        if others or max(map(len, (experiment.data, folds, seeds))) > 1 or experiment.variants or experiment.sweeps:
+            raise UserError("`tune` takes one data set, one model, one fold and one seed, and no variants or sweeps.")
+        distributions = {}
+        for key, given in experiment.tune.space.items():
+            with within(f"tune.space, {key}"):
+                distributions[key] = _distribution(model, experiment.set, key, given)
+        return cls(experiment.tune.space, distributions)
+
+    def settings(self, drawn: dict[str, Any]) -> Settings:
+        """A choice is drawn as its index, since it may be a list. A fraction keeps four digits."""
+        settings = {key: float(f"{value:.4g}") if isinstance(value, float) else value for key, value in drawn.items()}
+        return settings | {key: given[drawn[key]] for key, given in self.written.items() if isinstance(given, list)}
+
+
+def _distribution(model: str, common: Settings, key: str, given: Any) -> BaseDistribution:
+    if models_named({key: None}) not in ([], [model]):
+        raise UserError(f"It is not a parameter of {model}.")
+    if isinstance(given, list) and given:
+        for choice in given:
+            complete(model, common, {key: choice})
+        return CategoricalDistribution(range(len(given)))
+    if not isinstance(given, dict):
+        raise UserError("Give a list of choices, or a range such as {low: 0.001, high: 0.1, log: true}.")
+    log = build_section(Interval, given).log
+    # Both ends take the parameter's own type.
+    low, high = (look_up(complete(model, common, {key: given[end]}), key) for end in ("low", "high"))
+    return IntDistribution(low, high, log) if isinstance(low, int) else FloatDistribution(low, high, log)
 
 
 @dataclass(frozen=True)
@@ -80,7 +134,7 @@ class Search:
     ) -> Attempt:
         name = f"{self.start.model}, attempt {number}"
         try:
-            params = complete(self.start.model, self.experiment.common.set, settings)
+            params = complete(self.start.model, self.experiment.set, settings)
         except UserError as error:  # values that are valid only apart
             return _shown(name, Attempt(settings, "failed", failure=str(error)))
         trial = on_the_log_of(self.start, params, self.start.params["split"]["fold"], self.start.params["seed"])
@@ -148,7 +202,7 @@ def write_best(experiment: Experiment, attempts: list[Attempt], out: Path) -> No
         text = (
             f"# Validation AUC {figure(best.auc)}, against {figure(attempts[0].auc)} before tuning. "
             "Put these sections in params.yaml, in place of any of the same name.\n"
-        ) + _sections(next(iter(experiment.models)), experiment.common.set, best.settings)
+        ) + _sections(next(iter(experiment.models)), experiment.set, best.settings)
         replace_bytes(out / "best.yaml", text.encode())
         print(f"\n{text}\n# The results are in {out}", flush=True)
     if failed := sum(attempt.status == "failed" for attempt in attempts):

@@ -1,24 +1,34 @@
-"""The Prefect flow: each stage of dvc.yaml is a task."""
+"""The Prefect flow, in which each stage of dvc.yaml is a task, and its deployment with a cron schedule."""
 
 import os
 import sys
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from prefect import flow, get_run_logger, task
+from prefect import flow, get_client, get_run_logger, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas.objects import State
+from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy, State
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.exceptions import ObjectNotFound
+from prefect.schedules import Cron, Schedule
 from prefect.states import Failed
+from prefect.types.entrypoint import EntrypointType
+from pydantic import ValidationError
 
 from ktflow.errors import UserError
-from ktflow.flows.server import prefect_api
+from ktflow.flows.server import prefect_api, without_password
+from ktflow.system.hashes import value_hash
 from ktflow.system.processes import end_with_parent
 from ktflow.tasks.register.summary import results_table, results_title
 from ktflow.workspace import paths
 from ktflow.workspace.create import require_workspace
 from ktflow.workspace.params_file import Changes
+from ktflow.workspace.paths import PARAMS
+from ktflow.workspace.plan import plan_run
 from ktflow.workspace.run import Run, may_pass, open_run
 
 FLOW_NAME = "ktflow"
@@ -68,3 +78,45 @@ def _run_stages(run: Run) -> None:
 
 def _may_pass(task: Any, task_run: Any, state: Any) -> bool:
     return may_pass(state.data)
+
+
+def serve_schedule(root: Path, cron: str, timezone: str, port: int) -> None:
+    """Returns when interrupted."""
+    schedule = _schedule(cron, timezone)
+    require_workspace(root)
+    plan_run(root, (root / PARAMS).read_bytes())  # a mistake shows now, and not at night
+    name = f"retrain-{value_hash(os.uname().nodename, root)[:8]}"
+    # For the runs, which inherit the environment.
+    os.environ[SCHEDULER] = str(os.getpid())
+    os.environ["PYTHONSAFEPATH"] = "1"  # or they would import Python files from the current folder
+    with prefect_api(root / ".prefect", port) as url:
+        _free_slot(f"{FLOW_NAME}/{name}")
+        print(f"Prefect is at {without_password(url).removesuffix('/api')}")
+        print(f"{FLOW_NAME}/{name} retrains {root} at '{cron}' ({timezone}). Stop with Ctrl-C.", flush=True)
+        retrain.serve(
+            name,
+            schedule=schedule,
+            parameters={"workspace": str(root)},
+            description=f"Retrains {root}",
+            global_limit=ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW),
+            entrypoint_type=EntrypointType.MODULE_PATH,
+            print_starting_message=False,
+        )
+
+
+def _free_slot(deployment: str) -> None:
+    """A run that died with its server holds the only slot for ever, and Prefect would cancel every later one."""
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        if limit := client.read_deployment_by_name(deployment).global_concurrency_limit:
+            client.update_global_concurrency_limit(limit.name, GlobalConcurrencyLimitUpdate(active_slots=0))
+
+
+def _schedule(cron: str, timezone: str) -> Schedule:
+    try:
+        CronSchedule(cron=cron, timezone=timezone)
+    except ValidationError as error:
+        raise UserError(
+            f"Cannot schedule {cron!r} in the time zone {timezone!r}: {error.errors()[0]['msg'][:200]}\n"
+            "An example, for three each morning: --cron '0 3 * * *' --timezone Europe/Paris"
+        ) from error
+    return Cron(cron, timezone=timezone)

@@ -1,27 +1,21 @@
 """Ghosh, Heffernan and Lan (2020), "Context-Aware Attentive Knowledge Tracing"."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-from ktflow.kt_models.base.batch import Batch
-from ktflow.kt_models.base.config import ModelConfig, TrainingConfig, Weight, config_class
+from ktflow.kt_models.base.config import ModelConfig, MuonTraining, Weight, config_class
 from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.model import Model
-from ktflow.kt_models.layers.attention_sizes import AttentionSizes
-from ktflow.kt_models.layers.concepts import ConceptEmbedding
+from ktflow.kt_models.base.model import Batch, Model
+from ktflow.kt_models.layers.attention import AttentionSizes
+from ktflow.kt_models.layers.embeddings import ConceptEmbedding, QuestionOffsets
 from ktflow.kt_models.layers.monotonic import KnowledgeRetriever
-from ktflow.kt_models.layers.questions import QuestionOffsets
 
 
 @dataclass(frozen=True)
-class Training(TrainingConfig):
+class Training(MuonTraining):
     epochs: int = 8
-    optimizer: Literal["adamw", "muon"] = "muon"
-    learning_rate: float = 8e-3
-    weight_decay: float = 0.1
     window: int = 100
     averaging: float = 0.5
     question_penalty: Weight = 12.0  # on the squares of mu

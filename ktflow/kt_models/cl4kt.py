@@ -1,30 +1,24 @@
 """Lee and others (2022), "Contrastive Learning for Knowledge Tracing"."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
-from ktflow.kt_models.base.batch import Batch
-from ktflow.kt_models.base.config import Count, ModelConfig, Range, Share, TrainingConfig, Weight, config_class
-from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.model import Model
-from ktflow.kt_models.base.sequences import UNKNOWN_CONCEPT
-from ktflow.kt_models.layers.answers import AnswerEmbedding
+from ktflow.kt_models.base.config import Count, ModelConfig, MuonTraining, Range, Share, Weight, config_class
+from ktflow.kt_models.base.corpus import UNKNOWN_CONCEPT, Corpus
+from ktflow.kt_models.base.model import Batch, Model
+from ktflow.kt_models.layers.attention import AttentionSizes
 from ktflow.kt_models.layers.attention_mask import both_ways_blocks
-from ktflow.kt_models.layers.attention_sizes import AttentionSizes
-from ktflow.kt_models.layers.concepts import ConceptEmbedding
+from ktflow.kt_models.layers.embeddings import AnswerEmbedding, ConceptEmbedding
 from ktflow.kt_models.layers.monotonic import KnowledgeRetriever, MonotonicBlock
 
 
 @dataclass(frozen=True)
-class Training(TrainingConfig):
+class Training(MuonTraining):
     epochs: int = 6
-    optimizer: Literal["adamw", "muon"] = "muon"
-    learning_rate: float = 8e-3
-    weight_decay: float = 0.1
     window: int = 100
     contrast_weight: Weight = 0.1  # lambda; 0 switches the contrastive loss off
     temperature: Annotated[float, Range(0.01)] = 0.05

@@ -2,10 +2,9 @@
 
 from torch import Tensor, nn
 
-from ktflow.kt_models.base.batch import Batch
 from ktflow.kt_models.base.config import ModelConfig
 from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.model import Model
+from ktflow.kt_models.base.model import Batch, Model
 from ktflow.kt_models.dkvmn import DKVMN
 from ktflow.kt_models.layers.memory import KeyValueMemory, MemorySizes
 

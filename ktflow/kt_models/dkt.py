@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ktflow.kt_models.base.batch import Batch
 from ktflow.kt_models.base.config import Count, Dropout, ModelConfig, TrainingConfig, config_class
 from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.model import Model
-from ktflow.kt_models.layers.concepts import ConceptEmbedding
+from ktflow.kt_models.base.model import Batch, Model
 from ktflow.kt_models.layers.dropout import QuickDropout
+from ktflow.kt_models.layers.embeddings import ConceptEmbedding
 from ktflow.kt_models.layers.recurrent import HistoryLSTM
 
 

@@ -6,15 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from ktflow.kt_models import dkt
-from ktflow.kt_models.base.batch import Batch
 from ktflow.kt_models.base.config import ModelConfig, config_class
-from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.model import Model
-from ktflow.kt_models.base.sequences import NO_CONCEPT
-from ktflow.kt_models.layers.answers import AnswerEmbedding
-from ktflow.kt_models.layers.concepts import ConceptEmbedding
+from ktflow.kt_models.base.corpus import NO_CONCEPT, Corpus
+from ktflow.kt_models.base.model import Batch, Model
 from ktflow.kt_models.layers.dropout import QuickDropout
 from ktflow.kt_models.layers.earlier import find_earlier
+from ktflow.kt_models.layers.embeddings import AnswerEmbedding, ConceptEmbedding
 from ktflow.kt_models.layers.recurrent import HistoryLSTM
 
 BINS = 8  # for each measure of forgetting

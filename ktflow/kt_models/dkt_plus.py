@@ -9,10 +9,9 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from ktflow.kt_models import dkt
-from ktflow.kt_models.base.batch import Batch
 from ktflow.kt_models.base.config import Weight, config_class
-from ktflow.kt_models.base.model import answer_loss, masked_mean
-from ktflow.kt_models.base.sequences import NO_CONCEPT
+from ktflow.kt_models.base.corpus import NO_CONCEPT
+from ktflow.kt_models.base.model import Batch, answer_loss, masked_mean
 from ktflow.kt_models.layers.recurrent import state_before
 
 

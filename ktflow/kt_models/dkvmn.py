@@ -1,22 +1,19 @@
 """Zhang and others (2017), "Dynamic Key-Value Memory Networks for Knowledge Tracing"."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from torch import Tensor, nn
 
-from ktflow.kt_models.base.batch import Batch
-from ktflow.kt_models.base.config import ModelConfig, TrainingConfig, config_class
+from ktflow.kt_models.base.config import ModelConfig, MuonTraining, config_class
 from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.model import Model
+from ktflow.kt_models.base.model import Batch, Model
 from ktflow.kt_models.layers.memory import KeyValueMemory, MemorySizes
 
 
 @dataclass(frozen=True)
-class Training(TrainingConfig):
+class Training(MuonTraining):
     epochs: int = 16
     patience: int = 8  # validation wavers until the learning rate falls
-    optimizer: Literal["adamw", "muon"] = "muon"
     learning_rate: float = 2e-2
     weight_decay: float = 0.03
 

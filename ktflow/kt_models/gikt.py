@@ -1,17 +1,14 @@
 """Yang and others (2020), "GIKT: A Graph-based Interaction Model for Knowledge Tracing"."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from ktflow.kt_models.base.batch import Batch
-from ktflow.kt_models.base.config import Count, Dropout, ModelConfig, TrainingConfig, Weight, Whole, config_class
-from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.model import Model
-from ktflow.kt_models.base.sequences import NO_CONCEPT
+from ktflow.kt_models.base.config import Count, Dropout, ModelConfig, MuonTraining, Weight, Whole, config_class
+from ktflow.kt_models.base.corpus import NO_CONCEPT, Corpus
+from ktflow.kt_models.base.model import Batch, Model
 from ktflow.kt_models.layers.dropout import QuickDropout
 from ktflow.kt_models.layers.earlier import find_earlier
 from ktflow.kt_models.layers.graph_convolution import GraphConvolution
@@ -28,11 +25,9 @@ class Network:
 
 
 @dataclass(frozen=True)
-class Training(TrainingConfig):
+class Training(MuonTraining):
     epochs: int = 8
-    optimizer: Literal["adamw", "muon"] = "muon"
     learning_rate: float = 1.5e-2
-    weight_decay: float = 0.1
     averaging: float = 0.5
     question_penalty: Weight = 1.0  # on the squares of the questions' embeddings
 

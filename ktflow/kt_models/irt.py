@@ -9,12 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from ktflow.kt_models.base.batch import Batch
 from ktflow.kt_models.base.config import ModelConfig, Range, TrainingConfig, Weight, config_class
 from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.model import Model
-from ktflow.kt_models.layers.concepts import ConceptEmbedding
-from ktflow.kt_models.layers.questions import QuestionOffsets
+from ktflow.kt_models.base.model import Batch, Model
+from ktflow.kt_models.layers.embeddings import ConceptEmbedding, QuestionOffsets
 from ktflow.kt_models.layers.recurrent import state_before
 
 

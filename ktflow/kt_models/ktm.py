@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from ktflow.kt_models.base.batch import Batch
 from ktflow.kt_models.base.config import ModelConfig, TrainingConfig, Weight, Whole, config_class
-from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.model import Model
-from ktflow.kt_models.base.sequences import NO_CONCEPT
+from ktflow.kt_models.base.corpus import NO_CONCEPT, Corpus
+from ktflow.kt_models.base.model import Batch, Model
 from ktflow.kt_models.layers.earlier import find_earlier
-from ktflow.kt_models.layers.questions import QuestionOffsets
+from ktflow.kt_models.layers.embeddings import QuestionOffsets
 
 
 @dataclass(frozen=True)

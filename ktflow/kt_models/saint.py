@@ -2,22 +2,17 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 from torch import Tensor, nn
 
-from ktflow.kt_models.base.batch import Batch
-from ktflow.kt_models.base.config import Count, ModelConfig, TrainingConfig, Weight, config_class
+from ktflow.kt_models.base.config import Count, ModelConfig, MuonTraining, Weight, config_class
 from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.model import Model
-from ktflow.kt_models.layers.attention import attend_to_history, head_slopes
+from ktflow.kt_models.base.model import Batch, Model
+from ktflow.kt_models.layers.attention import AttentionBlock, AttentionSizes, attend_to_history, head_slopes
 from ktflow.kt_models.layers.attention_mask import attend_in_blocks, history_blocks
-from ktflow.kt_models.layers.attention_sizes import AttentionSizes
-from ktflow.kt_models.layers.concepts import ConceptEmbedding
 from ktflow.kt_models.layers.dropout import QuickDropout
-from ktflow.kt_models.layers.questions import QuestionOffsets
+from ktflow.kt_models.layers.embeddings import ConceptEmbedding, QuestionOffsets
 from ktflow.kt_models.layers.recurrent import state_before
-from ktflow.kt_models.layers.transformer import AttentionBlock
 
 
 @dataclass(frozen=True)
@@ -26,11 +21,8 @@ class Network(AttentionSizes):
 
 
 @dataclass(frozen=True)
-class Training(TrainingConfig):
+class Training(MuonTraining):
     epochs: int = 4
-    optimizer: Literal["adamw", "muon"] = "muon"
-    learning_rate: float = 8e-3
-    weight_decay: float = 0.1
     window: int = 100
     averaging: float = 0.5
     question_penalty: Weight = 5.0  # on the squares of the questions' embeddings

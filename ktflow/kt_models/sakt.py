@@ -2,29 +2,21 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 from torch import Tensor, nn
 
-from ktflow.kt_models.base.batch import Batch
-from ktflow.kt_models.base.config import ModelConfig, TrainingConfig, config_class
+from ktflow.kt_models.base.config import ModelConfig, MuonTraining, config_class
 from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.model import Model
-from ktflow.kt_models.layers.answers import AnswerEmbedding
-from ktflow.kt_models.layers.attention import attend_to_history, head_slopes
-from ktflow.kt_models.layers.attention_sizes import AttentionSizes
-from ktflow.kt_models.layers.concepts import ConceptEmbedding
+from ktflow.kt_models.base.model import Batch, Model
+from ktflow.kt_models.layers.attention import AttentionBlock, AttentionSizes, attend_to_history, head_slopes
 from ktflow.kt_models.layers.dropout import QuickDropout
-from ktflow.kt_models.layers.transformer import AttentionBlock
+from ktflow.kt_models.layers.embeddings import AnswerEmbedding, ConceptEmbedding
 
 
 @dataclass(frozen=True)
-class Training(TrainingConfig):
+class Training(MuonTraining):
     epochs: int = 10
     patience: int = 5
-    optimizer: Literal["adamw", "muon"] = "muon"
-    learning_rate: float = 8e-3
-    weight_decay: float = 0.1
     window: int = 100
 
 

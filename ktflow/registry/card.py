@@ -4,11 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ktflow.registry.markdown import code, figure, table
-from ktflow.registry.store import Store
-from ktflow.registry.version import Version
 
-REVIEW_HEADING = "\n\n## Review\n\n"
-PAGE_LIMIT = 5000  # characters in MLflow's description column
 LISTED_COLUMNS = 12
 
 MEASURES = {
@@ -57,13 +53,3 @@ def model_card(tags: Mapping[str, str], metrics: Mapping[str, Any], columns: Map
 def measures_table(columns: Mapping[str, Mapping[str, Any]]) -> str:
     rows = [[label, *(figure(column.get(key)) for column in columns.values())] for key, label in MEASURES.items()]
     return table(["Measure", *columns], rows)
-
-
-def show_review(store: Store, version: Version, review: str, tags: Mapping[str, str]) -> None:
-    """Puts a review below the card on the version's page, in place of the last one."""
-    number = str(version.number)
-    with store.connect() as client:
-        card = (client.get_model_version(store.name, number).description or "").partition(REVIEW_HEADING)[0]
-        client.update_model_version(store.name, number, (card + REVIEW_HEADING + review)[:PAGE_LIMIT])
-        for key, value in tags.items():
-            client.set_model_version_tag(store.name, number, key, value)

@@ -1,19 +1,23 @@
-"""Writes one trained model to MLflow: a run, then the version that points at it. Nothing is pickled."""
+"""Writes to MLflow: runs, and for a trained model the version that points at its run. Nothing is pickled."""
 
+import json
 import shutil
 import tempfile
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import mlflow.pyfunc
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run
 
 from ktflow.kt_models import registered_models
-from ktflow.kt_models.evaluation.results import TrainedModel
+from ktflow.kt_models.evaluation import Series, TrainedModel
 from ktflow.kt_models.features.featurizer import Featurizer
+from ktflow.registry.artifacts import location_beside
 from ktflow.registry.card import model_card
-from ktflow.registry.runs import as_tag, experiment_id, log_values, tagged_runs
 from ktflow.registry.store import Store
 from ktflow.registry.version import FORMAT_VERSION, TRACER_FOLDER, Version
 from ktflow.system.hashes import KTFLOW, code_files
@@ -76,3 +80,35 @@ def _save_files(model: TrainedModel, records: list[Path], folder: Path) -> None:
         shutil.copyfile(record, folder / "run/model" / record.name)
     shutil.copyfile(model.metrics, folder / "run/metrics.json")
     shutil.copytree(model.plots, folder / "run/plots")
+
+
+def experiment_id(client: MlflowClient, store: Store, name: str) -> str:
+    found = client.get_experiment_by_name(name)
+    if found is None:
+        return client.create_experiment(name, location_beside(store.database) if store.database else None)
+    if found.lifecycle_stage == "deleted":
+        client.restore_experiment(found.experiment_id)
+    return found.experiment_id
+
+
+def tagged_runs(client: MlflowClient, experiment: str, tags: dict[str, str]) -> list[Run]:
+    return client.search_runs([experiment], " and ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items()))
+
+
+def log_values(client: MlflowClient, run: str, params: Mapping[str, Any], series: Series) -> None:
+    now = int(time.time() * 1000)
+    metrics = [Metric(name, value, now, step) for name, points in series.items() for step, value in points]
+    client.log_batch(run, metrics, [Param(name, value) for name, value in _dotted(params)])
+
+
+def as_tag(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _dotted(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in section.items():
+        # A mapping whose keys are a user's column names stays whole: MLflow restricts the characters of a name.
+        if isinstance(value, dict) and value and all(str(inner).isidentifier() for inner in value):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", as_tag(value)

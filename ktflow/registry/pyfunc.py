@@ -11,7 +11,7 @@ from mlflow.pyfunc.model import PythonModel
 from ktflow.errors import UserError
 from ktflow.interactions import cells
 from ktflow.interactions.frames import as_polars
-from ktflow.kt_models.base.sequences import Array
+from ktflow.kt_models.base.corpus import Array
 from ktflow.kt_models.tracer.tracer import Tracer
 
 

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
+from typing import Literal
 
 import polars as pl
 
 from ktflow.errors import UserError
 from ktflow.system.files import written_whole
 
-SUFFIXES = (".parquet", ".csv")
+SUFFIXES = (".parquet", ".csv", ".csv.gz")
 ROW_GROUP_ROWS = 131_072  # left to Polars, it varies, and the file's bytes with it
 # Text that a spreadsheet would run. Apostrophes in front count too, so that taking one off always undoes the guard.
 FORMULA = r"'*[=+\-@\t\r]"
@@ -24,7 +25,7 @@ read_csv = partial(pl.read_csv, glob=False)  # noqa: TID251
 
 def check_output(out: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuses an `out` that cannot be written or would harm an input. Call it before the work, to fail early."""
-    if out.suffix.lower() not in SUFFIXES:
+    if not out.name.lower().endswith(SUFFIXES):
         raise UserError(f"Cannot tell which kind of file {out} should be. End --out in {' or '.join(SUFFIXES)}.")
     if out.is_dir():
         raise UserError(f"{out} is a folder. Give --out the name of a file.")
@@ -35,14 +36,21 @@ def check_output(out: Path, inputs: Iterable[Path] = ()) -> None:
             raise UserError(f"{out} is an input of this command and would be overwritten. Choose another --out.")
 
 
-def write_frame(frame: pl.DataFrame | pl.LazyFrame, out: Path, inputs: Iterable[Path] = ()) -> None:
+def write_frame(frame: pl.DataFrame | pl.LazyFrame, out: Path) -> None:
     """In CSV, lists are joined by `|`, and text that would run as a formula gets an apostrophe in front."""
-    check_output(out, inputs)
+    check_output(out)
     with written_whole(out) as draft:
-        if out.suffix.lower() == ".csv":
-            _for_spreadsheets(frame.lazy()).sink_csv(draft)
-        else:
+        if out.suffix.lower() == ".parquet":
             frame.lazy().sink_parquet(draft, row_group_size=ROW_GROUP_ROWS)
+        else:
+            compression: Literal["gzip", "uncompressed"] = "gzip" if out.suffix.lower() == ".gz" else "uncompressed"
+            _for_spreadsheets(frame.lazy()).sink_csv(draft, compression=compression, check_extension=False)
+
+
+def write_parts(parts: Iterable[pl.DataFrame], out: Path) -> None:
+    """`write_frame` for more rows than fit in memory."""
+    with written_whole(out) as draft:
+        write_frame(pl.concat(spool(parts, draft.parent)), draft)
 
 
 def spool(parts: Iterable[pl.DataFrame], scratch: Path) -> list[pl.LazyFrame]:

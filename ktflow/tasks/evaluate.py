@@ -12,7 +12,7 @@ import polars as pl
 
 from ktflow.interactions.table import look_up_students, read_parts
 from ktflow.kt_models.base.scores import auc
-from ktflow.kt_models.evaluation.metrics import calibration_bins, gather_scored, summarise
+from ktflow.kt_models.evaluation import calibration_bins, gather_scored, summarise
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.kt_models.training.checkpoint import CURVE
 from ktflow.system.frames import ROW_GROUP_ROWS, read_parquet, spooled

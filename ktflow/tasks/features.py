@@ -12,10 +12,9 @@ import polars as pl
 
 from ktflow.interactions.students import BINS
 from ktflow.interactions.table import look_up_students, read_parts, read_roles
-from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.sequences import CONTRASTS, UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Sequences
+from ktflow.kt_models.base.corpus import CONTRASTS, UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Corpus, Sequences
 from ktflow.kt_models.features.contrasts import contrast_pairs
-from ktflow.kt_models.features.fitting import GROUPS, fit_featurizer
+from ktflow.kt_models.features.featurizer import GROUPS, fit_featurizer
 from ktflow.kt_models.features.vocabulary import concept_key, fit_vocabulary
 from ktflow.system.frames import read_parquet
 

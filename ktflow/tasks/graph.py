@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import save_file
+from safetensors.torch import load_file
 
 from ktflow.interactions.table import JOINER
-from ktflow.kt_models.base.sequences import Array
+from ktflow.kt_models.base.corpus import Array
 from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.system.frames import read_parquet
 
@@ -47,12 +48,15 @@ def build_graph(features: Path, out: Path, min_share: float) -> None:
     log.info("Graph: %(questions)d questions, %(concepts)d concepts, %(edges)d edges", statistics)
 
 
-def load_graph(graph: Path) -> "HeteroData":
-    """The stage's output as a PyG object. It is stored as safetensors, so that nothing is unpickled."""
-    from ktflow.kt_models.base.graph import question_concept_graph  # noqa: PLC0415 (PyG takes a second to import)
+def load_graph(folder: Path) -> "HeteroData":
+    """The stage's output as a PyG graph, with edges both ways. Node numbers are the vocabulary's indices."""
+    from torch_geometric.data import HeteroData  # noqa: PLC0415 (it takes a second, and the stage does without it)
 
-    stored = load_file(graph / "graph.safetensors")
-    return question_concept_graph(stored["edges"], *stored["nodes"].tolist())
+    stored, graph = load_file(folder / "graph.safetensors"), HeteroData()
+    graph["question"].num_nodes, graph["concept"].num_nodes = stored["nodes"].tolist()
+    graph["question", "tests", "concept"].edge_index = stored["edges"]
+    graph["concept", "tested_by", "question"].edge_index = stored["edges"].flip(0)
+    return graph
 
 
 def _describe(edges: Array, questions: int, concepts: int) -> dict[str, float]:

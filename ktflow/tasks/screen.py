@@ -14,8 +14,7 @@ import polars as pl
 from sklearn.decomposition import PCA
 from sklearn.tree import DecisionTreeRegressor
 
-from ktflow.kt_models.base.corpus import Corpus, Screening
-from ktflow.kt_models.base.sequences import Array, Sequences, part_files
+from ktflow.kt_models.base.corpus import Array, Corpus, Screening, Sequences, part_files
 from ktflow.system.frames import write_frame
 
 MIN_LEAF = 30

@@ -9,8 +9,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ktflow.kt_models.base.calibration import fit_calibration
 from ktflow.kt_models.base.model import Model, Phase
+from ktflow.kt_models.base.scores import fit_calibration
 from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.kt_models.tracer.saved import SavedModel
 from ktflow.kt_models.training.checkpoint import CURVE, Epoch, append_curve

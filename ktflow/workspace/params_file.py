@@ -1,6 +1,7 @@
 """Reads and edits the text of params.yaml. Edits keep the user's comments and order."""
 
 import io
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,9 @@ class Changes:
 
 def parse_yaml(text: bytes | str, source: str, advice: str = "Mend it.", typ: str = "safe") -> Any:
     try:
-        return _yaml(typ).load(text)
+        document = _yaml(typ).load(text)
+        json.dumps(document, skipkeys=True, default=str)  # refuses a value that holds itself
+        return document
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
         detail = "\n".join(str(error).strip().splitlines()[:6]).replace('"<byte string>"', source)
         raise UserError(f"{source} is not valid YAML. {advice}\n{detail}") from error
@@ -55,12 +58,12 @@ def changed_params(root: Path, changes: Changes) -> bytes:
     _change_data(document, changes, root)
     if changes.models is not None:
         _assign(document, ["models"], split_names(changes.models))
-    settings = dict(map(split_setting, changes.settings))
+    settings = dict(map(parse_setting, changes.settings))
     if "models" in settings:
-        _assign(document, ["models"], split_names(settings.pop("models").strip("[]")))
+        _assign(document, ["models"], settings.pop("models"))
     _add_model_sections(document)
-    for key, text in settings.items():
-        _assign(document, key.split("."), parse_yaml(text, f"The value of --set {key}", "Put quotes around text."))
+    for key, value in settings.items():
+        _assign(document, key.split("."), value)
     return old if document == parse_params(old) else dump_yaml(document)
 
 
@@ -99,11 +102,13 @@ def _stored_path(log: Path, root: Path) -> str:
     return str(log.relative_to(root) if log.is_relative_to(root) else log)
 
 
-def split_setting(text: str) -> tuple[str, str]:
+def parse_setting(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not (key.strip() and equals):
         raise UserError(f"--set takes KEY=VALUE, but got {text!r}.")
-    return key.strip(), value
+    if key.strip() == "models":
+        return "models", split_names(value.strip("[]"))
+    return key.strip(), parse_yaml(value, f"The value of --set {key}", "Put quotes around text.")
 
 
 def split_names(text: str) -> list[str]:

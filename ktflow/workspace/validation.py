@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import asdict, fields, is_dataclass
 from difflib import get_close_matches
 from inspect import get_annotations
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -51,8 +51,15 @@ def suggestion(wrong: str, names: Collection[str], prefix: str = "") -> str:
 
 
 def _build_value(expected: Any, value: Any, name: str) -> Any:
-    if isinstance(expected, type) and is_dataclass(expected):
-        return build_section(expected, value, f"{name}.")
+    section = next((kind for kind in (expected, *get_args(expected)) if is_dataclass(kind)), None)
+    if isinstance(section, type) and get_origin(expected) is dict:
+        if isinstance(value, list) and all(isinstance(entry, str) for entry in value):
+            value = dict.fromkeys(value)  # each keeps its defaults
+        if not isinstance(value, dict | None):
+            raise UserError(f"`{name}` must be a list of names, as in [a, b], or a section with one `name:` for each.")
+        return {str(key): build_section(section, entry, f"{name}.{key}.") for key, entry in (value or {}).items()}
+    if isinstance(section, type) and (value is not None or section is expected):
+        return build_section(section, value, f"{name}.")
     try:
         # As JSON, strict mode takes a list for a tuple and 1 for 1.0, but not `true` or "1" for a number.
         return TypeAdapter(expected).validate_json(json.dumps(value, default=str), strict=True)

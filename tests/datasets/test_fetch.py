@@ -10,9 +10,8 @@ from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 from ktflow.cli.app import app
-from ktflow.datasets.fetch.benchmarks import BENCHMARKS
-from ktflow.datasets.fetch.download import download, fetch
-from ktflow.datasets.fetch.recipe import deal_students, merge_concepts
+from ktflow.datasets.benchmarks import BENCHMARKS
+from ktflow.datasets.fetch import deal_students, download, fetch, merge_concepts
 from ktflow.errors import UserError
 
 

@@ -151,7 +151,7 @@ def test_simulated_students_are_recognised_and_real_ones_are_not(simulation, tmp
 
 @pytest.mark.parametrize("name", ["ednet", "ednet.zip"])
 def test_ednets_layout_reads_back_as_the_same_simulated_answers(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("ktflow.tasks.simulate.BLOCK_CELLS", 200)
+    monkeypatch.setattr("ktflow.datasets.simulator.log.BLOCK_CELLS", 200)
     for out, layout in (("log.parquet", "generic"), (name, "ednet")):
         options = ["--students", "25", "--mean-length", "20", "--format", layout, "--out", str(tmp_path / out)]
         assert CliRunner().invoke(app, ["simulate", *options]).exit_code == 0

@@ -2,14 +2,14 @@ from pathlib import Path
 
 import pytest
 
-from ktflow.datasets.fetch.benchmarks import BENCHMARKS
+from ktflow.datasets.benchmarks import BENCHMARKS
 from ktflow.errors import UserError
 from ktflow.experiments.command import checked_grid
 from ktflow.experiments.file import Narrowing
 from ktflow.experiments.grid import in_running_order, make_rows
 from ktflow.experiments.parameters import complete
-from ktflow.experiments.space import Space
 from ktflow.experiments.trial import Trial
+from ktflow.experiments.tuning import Space
 from ktflow.kt_models import model_names
 from ktflow.workspace.plan import plan_run
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ktflow.experiments.paired import bootstrap_test, holm
 from ktflow.kt_models.base.scores import auc, sigmoid
-from ktflow.kt_models.evaluation.metrics import resampled_auc
+from ktflow.kt_models.evaluation import resampled_auc
 
 
 def test_holm_on_a_worked_example():

@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ktflow.kt_models.base.batch import gather_batch
+from ktflow.kt_models.base.batching import gather_batch
 from ktflow.kt_models.base.model import answer_loss
 from ktflow.workspace.params_file import Changes, changed_params, parse_params
 

@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from ktflow.kt_models import model_names
-from ktflow.kt_models.base.batch import gather_batch
+from ktflow.kt_models.base.batching import gather_batch
 from ktflow.kt_models.tracer.tracer import Tracer
 
 every_model = pytest.mark.parametrize("name", model_names())

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from ktflow.kt_models.deckt.losses import adversarial_push, info_nce
+from ktflow.kt_models.deckt import adversarial_push, info_nce
 
 
 def test_info_nce_is_equation_12():

@@ -13,10 +13,10 @@ from torch.utils._pytree import tree_leaves
 
 from ktflow.errors import UserError
 from ktflow.kt_models import model_names
+from ktflow.kt_models.base.batching import shuffled_windows
+from ktflow.kt_models.base.corpus import CONTRASTS
 from ktflow.kt_models.base.devices import CPU, built_ahead, choose_device
 from ktflow.kt_models.base.model import Phase
-from ktflow.kt_models.base.sequences import CONTRASTS
-from ktflow.kt_models.base.windows import shuffled_windows
 from ktflow.kt_models.training.hiding import Hiding
 from ktflow.kt_models.training.monotonicity import draw_contrasts
 from ktflow.kt_models.training.parts import Parts

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 from ktflow.kt_models.base.scores import auc, sigmoid
-from ktflow.kt_models.evaluation.metrics import paired_auc_difference, summarise
+from ktflow.kt_models.evaluation import paired_auc_difference, summarise
 
 
 def scored_class(seed, students=60, answers=40):
@@ -65,10 +65,11 @@ def test_the_interval_is_as_wide_as_auc_varies_between_classes():
 
 
 def test_a_paired_interval_finds_a_small_loss_and_none_between_equals():
-    student, _, correct, p = scored_class(0).get_columns()[:4]
-    _, low, _ = paired_auc_difference(student, correct, p, p + np.random.default_rng(0).normal(0, 0.15, len(p)))
+    scored = scored_class(0)
+    p = scored["p"]
+    _, low, _ = paired_auc_difference(scored, scored.with_columns(p + np.random.default_rng(0).normal(0, 0.15, len(p))))
     assert low > 0
-    assert paired_auc_difference(student, correct, p, p / 2) == (0, 0, 0)
+    assert paired_auc_difference(scored, scored.with_columns(p / 2)) == (0, 0, 0)
 
 
 def test_one_class_gives_no_auc_rather_than_nan():

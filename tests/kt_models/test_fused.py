@@ -5,9 +5,8 @@ import pytest
 import torch
 
 from ktflow.errors import UserError
-from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.sequences import CONTRASTS, Sequences
-from ktflow.kt_models.fused.questions import QuestionEmbedding
+from ktflow.kt_models.base.corpus import CONTRASTS, Corpus, Sequences
+from ktflow.kt_models.fused import QuestionEmbedding
 from ktflow.kt_models.training.monotonicity import draw_contrasts, monotonicity_penalty
 
 

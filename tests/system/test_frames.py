@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from ktflow.errors import UserError
-from ktflow.system.frames import write_frame
+from ktflow.system.frames import check_output, write_frame
 
 FRAME = pl.DataFrame({"student": ["=1+1", "@x", "-1", "'+a"], "concepts": [["-x", "b|c"], [], None, ["a"]], "p": -0.5})
 
@@ -45,5 +45,6 @@ def test_harmful_or_impossible_outputs_are_refused(tmp_path, out, expected):
     (tmp_path / "log.csv").write_text("mine")
     (tmp_path / "link.csv").symlink_to(tmp_path / "log.csv")
     with pytest.raises(UserError, match=expected):
-        write_frame(FRAME, tmp_path / out, inputs=[tmp_path / "log.csv", tmp_path / "logs"])
+        check_output(tmp_path / out, [tmp_path / "log.csv", tmp_path / "logs"])
+        write_frame(FRAME, tmp_path / out)
     assert (tmp_path / "log.csv").read_text() == "mine"

@@ -9,7 +9,7 @@ import pytest
 
 from ktflow.registry.loading import version_files
 from ktflow.registry.moves import read_moves, roll_back
-from ktflow.registry.review.gate import promote
+from ktflow.registry.review import promote
 from ktflow.registry.store import Store
 from ktflow.workspace.stages import RegistryParams
 

@@ -1,15 +1,13 @@
 """Writes a simulated log as EdNet KT1 is published: a file a student, and a question table with the right answers."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import numpy as np
 import polars as pl
 
-from ktflow.datasets.log_writer import Append
 from ktflow.datasets.simulator.curriculum import TOPIC_SIZE, Curriculum
 from ktflow.errors import UserError
 from ktflow.system.files import written_whole
@@ -18,32 +16,23 @@ QUESTION_TABLE = "contents/questions.csv"
 CHOICES = pl.Series(list("abcd"))
 PARTS = 7  # of the exam that EdNet's students prepare for
 
-AddFile = Callable[[str, bytes], object]
 
-
-@contextmanager
-def ednet_writer(out: Path, curriculum: Curriculum) -> Iterator[Append]:
+def write_as_ednet(blocks: Iterable[pl.DataFrame], curriculum: Curriculum, out: Path) -> None:
     """To a zip or, under any other name, a new folder. Each block holds whole students."""
     zipped = out.suffix.lower() == ".zip"
     if out.is_dir() if zipped else out.exists():
         raise UserError(f"{out} exists already. Give --out the name of a new folder, or of a .zip file.")
-    with written_whole(out) as draft, (_zip if zipped else _folder)(draft) as add:
-        add(QUESTION_TABLE, _question_table(curriculum).write_csv().encode())
-        yield lambda block: _add_students(block, add)
-
-
-@contextmanager
-def _zip(path: Path) -> Iterator[AddFile]:
-    with ZipFile(path, "w") as archive:
-        # A bare ZipInfo has a fixed date, so the same log has the same bytes.
-        yield lambda name, content: archive.writestr(ZipInfo(name), content, ZIP_DEFLATED, compresslevel=1)
-
-
-@contextmanager
-def _folder(path: Path) -> Iterator[AddFile]:
-    for inner in ("KT1", Path(QUESTION_TABLE).parent):
-        (path / inner).mkdir(parents=True)
-    yield lambda name, content: (path / name).write_bytes(content)
+    questions = QUESTION_TABLE, _question_table(curriculum).write_csv().encode()
+    files = chain([questions], chain.from_iterable(map(_students_files, blocks)))
+    with written_whole(out) as draft:
+        if zipped:
+            with ZipFile(draft, "w") as archive:
+                for name, content in files:  # a bare ZipInfo has a fixed date, so the same log has the same bytes
+                    archive.writestr(ZipInfo(name), content, ZIP_DEFLATED, compresslevel=1)
+        else:
+            for name, content in files:
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(content)
 
 
 def _question_table(curriculum: Curriculum) -> pl.DataFrame:
@@ -60,7 +49,7 @@ def _question_table(curriculum: Curriculum) -> pl.DataFrame:
     )
 
 
-def _add_students(block: pl.DataFrame, add: AddFile) -> None:
+def _students_files(block: pl.DataFrame) -> Iterator[tuple[str, bytes]]:
     student = block["student"].rle_id().to_numpy()
     starts = np.flatnonzero(np.diff(student, prepend=-1))
     elapsed = (block["response_time"] * 1000).round().cast(pl.Int64)
@@ -78,4 +67,4 @@ def _add_students(block: pl.DataFrame, add: AddFile) -> None:
     line_ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
     header, cuts = text[: line_ends[0]], line_ends[np.append(starts, len(block))].tolist()
     for name, (start, stop) in zip(block["student"].gather(starts), pairwise(cuts), strict=True):
-        add(f"KT1/u{name}.csv", header + text[start:stop])
+        yield f"KT1/u{name}.csv", header + text[start:stop]

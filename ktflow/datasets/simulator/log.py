@@ -1,7 +1,6 @@
 """Simulated logs, with the true mastery behind them."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,13 +8,13 @@ import numpy as np
 import polars as pl
 from tqdm import tqdm
 
-from ktflow.datasets.log_writer import log_writer
 from ktflow.datasets.simulator.curriculum import Curriculum, build_curriculum
-from ktflow.datasets.simulator.ednet import ednet_writer
+from ktflow.datasets.simulator.ednet import write_as_ednet
 from ktflow.datasets.simulator.learners import Learners
 from ktflow.datasets.simulator.platform import Platform
 from ktflow.datasets.simulator.practice import plan_practice
 from ktflow.errors import UserError
+from ktflow.system.frames import check_output, write_parts
 
 BLOCK_CELLS = 1_000_000  # rows, or pairs of student and concept, held at a time
 FIRST_DAY = datetime(2024, 9, 2, tzinfo=UTC)
@@ -34,18 +33,25 @@ def write_simulated_log(
     """Returns the number of interactions written. They are made a block of students at a time."""
     if mastery_out and mastery_out.resolve().is_relative_to(out.resolve()):
         raise UserError(f"The log and the true mastery would both be written to {out}. Give them different names.")
-    rows = 0
-    with ExitStack() as stack:
-        append_log = stack.enter_context(ednet_writer(out, build_curriculum(platform)) if as_ednet else log_writer(out))
-        append_mastery = stack.enter_context(log_writer(mastery_out)) if mastery_out else None
-        progress = stack.enter_context(tqdm(total=students, unit=" students", delay=2, leave=False, disable=None))
-        for block in simulated_blocks(students, seed, platform):
-            append_log(block.log)
-            if append_mastery:
-                append_mastery(block.mastery())
-            rows += block.log.height
-            progress.update(len(block.students))
-    return rows
+    for file in filter(None, (None if as_ednet else out, mastery_out)):
+        check_output(file)
+    lengths = []
+
+    def blocks() -> Iterator[Block]:
+        with tqdm(total=students, unit=" students", delay=2, leave=False, disable=None) as progress:
+            for block in simulated_blocks(students, seed, platform):
+                yield block
+                lengths.append(len(block.log))
+                progress.update(len(block.students))
+
+    logs = (block.log for block in blocks())
+    if as_ednet:
+        write_as_ednet(logs, build_curriculum(platform), out)
+    else:
+        write_parts(logs, out)
+    if mastery_out:  # the same seed gives the same students again
+        write_parts((block.mastery() for block in simulated_blocks(students, seed, platform)), mastery_out)
+    return sum(lengths)
 
 
 class Block:

@@ -51,6 +51,15 @@ class TrainingConfig:
 
 
 @dataclass(frozen=True)
+class MuonTraining(TrainingConfig):
+    """The defaults that the networks trained with Muon start from."""
+
+    optimizer: Literal["adamw", "muon"] = "muon"
+    learning_rate: float = 8e-3
+    weight_decay: float = 0.1
+
+
+@dataclass(frozen=True)
 class NoPretraining:
     """The `pretrain` section of a model that has no such phase."""
 

@@ -1,15 +1,52 @@
 """The contract between a model and the one trainer, evaluator and predictor."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ktflow.kt_models.base.batch import Batch
 from ktflow.kt_models.base.config import TrainingConfig
 from ktflow.kt_models.base.corpus import Corpus
+from ktflow.kt_models.base.devices import send
+
+
+@dataclass(frozen=True)
+class Batch:
+    """B histories of up to T rows.
+
+    The prediction for row t may use that row's `question`, `concepts` and `features`, and everything about the rows
+    before `visible[t]`. It may use nothing else: not row t's `correct` or `outcomes`, nor any row from `visible[t]` on.
+    """
+
+    question: Tensor  # [B, T]
+    concepts: Tensor  # [B, T, K] padded with NO_CONCEPT
+    features: Tensor  # [B, T, F]
+    correct: Tensor  # [B, T] 0.0 or 1.0
+    outcomes: Tensor  # [B, T, O]
+    visible: Tensor  # [B, T]
+    mask: Tensor  # [B, T] False on padding, which is at the end
+    row: Tensor  # [B, T] the index in the Sequences: a row's identity from epoch to epoch
+    depth: int  # no query sees a row from here on, so history layers may stop there; at least 1
+    sent_from: "Batch | None" = None
+
+    @property
+    def host(self) -> "Batch":
+        """The same batch with all but `features` and `outcomes` on the CPU.
+
+        Work whose result has a size that depends on the data, such as `unique`, is done there: a GPU would stall on it.
+        """
+        return self.sent_from or self
+
+    def to(self, device: torch.device) -> "Batch":
+        if device == self.mask.device:
+            return self
+        tensors: dict[str, Any] = {
+            name: send(value, device) for name, value in vars(self).items() if isinstance(value, Tensor)
+        }
+        return replace(self, **tensors, sent_from=self)
 
 
 @dataclass(frozen=True)

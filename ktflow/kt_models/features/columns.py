@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ktflow.interactions.table import Role, Roles
-from ktflow.kt_models.base.sequences import Array
+from ktflow.kt_models.base.corpus import Array
 
 # A value that fewer students share says nothing about a new one, and might name a person: it is never stored.
 MIN_STUDENTS_A_LEVEL = 3

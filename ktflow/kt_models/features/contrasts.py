@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ktflow.kt_models.base.sequences import QUERIES, Array, Sequences
+from ktflow.kt_models.base.corpus import QUERIES, Array, Sequences
 from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.kt_models.features.rows import Rows
 

@@ -8,21 +8,24 @@ import numpy as np
 import polars as pl
 from safetensors.numpy import load_file, save_file
 
-from ktflow.kt_models.base.sequences import Array, Sequences
-from ktflow.kt_models.features.behaviour import column_features
-from ktflow.kt_models.features.columns import Column
-from ktflow.kt_models.features.difficulty import Named, difficulty_features, in_group
-from ktflow.kt_models.features.gaps import gap_features
+from ktflow.interactions.table import Roles
+from ktflow.kt_models.base.corpus import Array, Feature, Sequences
+from ktflow.kt_models.features.behaviour import column_features, gap_features
+from ktflow.kt_models.features.columns import Column, fit_columns
 from ktflow.kt_models.features.record import Timelines, record_features
 from ktflow.kt_models.features.related import related_features
-from ktflow.kt_models.features.rows import Rows, encode_rows
-from ktflow.kt_models.features.statistics import Statistics
+from ktflow.kt_models.features.rows import Named, Rows, encode_rows, in_group
+from ktflow.kt_models.features.statistics import UNSCALED_GROUPS, Statistics, difficulty_features, fit_statistics
 from ktflow.kt_models.features.vocabulary import Vocabulary
 
 MAX_DEVIATIONS = 8.0
 
 # A feature's centre and scale, by name. One that is not listed did not vary in training, and is left out.
 Scaling = dict[str, tuple[float, float]]
+# Training students fall into groups 1 to 10. View g of the statistics is fitted without group g, and feeds its rows.
+GROUPS = 10
+SCALING_ROWS = 300_000
+MIN_SCALE = 0.05  # keeps a feature that hardly varies from exploding
 
 
 @dataclass(frozen=True)
@@ -89,3 +92,40 @@ def _standardise(named: Named, scaling: Scaling) -> Array:
     matrix /= scale
     matrix[np.isnan(matrix)] = 0
     return np.ascontiguousarray(np.clip(matrix, -MAX_DEVIATIONS, MAX_DEVIATIONS, out=matrix).T)
+
+
+def fit_featurizer(
+    sample: pl.DataFrame, group: Array, vocabulary: Vocabulary, roles: Roles, prior_answers: float, max_columns: int
+) -> tuple[Featurizer, list[Feature], list[Feature]]:
+    """The featurizer, and what its features and outcomes are. `group` is that of each row's student."""
+    columns = fit_columns(sample, roles, max_columns)
+    rows = encode_rows(sample, vocabulary, columns)
+    views = [fit_statistics(rows.take(group != view), vocabulary, columns, prior_answers) for view in range(GROUPS + 1)]
+    featurizer = Featurizer(
+        vocabulary=vocabulary,
+        columns=columns,
+        time_marks=None if np.isnan(rows.seconds).all() else roles.time_marks,
+        prior_answers=prior_answers,
+        statistics={name: np.stack([view[name] for view in views]) for name in views[0]},
+    )
+
+    chosen = rows.student % -(-len(rows) // SCALING_ROWS) == 0
+    features, outcomes = featurizer.raw_features(rows.take(chosen), group[chosen])
+    feature_scaling, outcome_scaling = _fit_scaling(features), _fit_scaling(outcomes)
+    return (
+        replace(featurizer, feature_scaling=feature_scaling, outcome_scaling=outcome_scaling),
+        [feature for feature, _ in features if feature.name in feature_scaling],
+        [outcome for outcome, _ in outcomes if outcome.name in outcome_scaling],
+    )
+
+
+def _fit_scaling(named: Named) -> Scaling:
+    scaling: Scaling = {}
+    for feature, values in named:
+        present = values[~np.isnan(values)].astype(np.float64)
+        marks_presence = feature.needs and len(present) and (present == 1).all()
+        if feature.group in UNSCALED_GROUPS or feature.name.endswith(":typical") or marks_presence:
+            scaling[feature.name] = (0.0, 1.0)
+        elif len(present) and present.std() > 0:
+            scaling[feature.name] = (float(present.mean()), max(float(present.std()), MIN_SCALE))
+    return scaling

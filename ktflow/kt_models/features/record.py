@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ktflow.kt_models.base.sequences import Array
-from ktflow.kt_models.features.difficulty import Named, in_group
-from ktflow.kt_models.features.rows import Rows
+from ktflow.kt_models.base.corpus import Array
+from ktflow.kt_models.features.rows import Named, Rows, in_group
 from ktflow.kt_models.features.timeline import Timeline
 
 

@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 
 from ktflow.interactions.table import JOINER
-from ktflow.kt_models.base.sequences import NO_CONCEPT, UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Array
+from ktflow.kt_models.base.corpus import NO_CONCEPT, UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Array, Feature
 from ktflow.kt_models.features.columns import Column, factorise
 from ktflow.kt_models.features.vocabulary import Vocabulary, concept_key
 
 # A frame's own say in where each row's history ends. Without it, that is before the row or its bundle.
 VISIBLE = "\x00visible"
+
+Named = list[tuple[Feature, Array]]  # each feature with its value in each row
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ class Rows:
         names = ("student", "position", "visible", "question", "question_key", "slot", "concept_set", "correct")
         arrays = {name: getattr(self, name)[chosen] for name in (*names, "seconds")}
         return replace(self, **arrays, values={name: values[chosen] for name, values in self.values.items()})
+
+
+def in_group(group: str, values: dict[str, Array], needs: str | None = None, of_query: bool = False) -> Named:
+    return [(Feature(name, group, needs, of_query), array) for name, array in values.items()]
 
 
 def encode_rows(frame: pl.DataFrame, vocabulary: Vocabulary, columns: list[Column]) -> Rows:

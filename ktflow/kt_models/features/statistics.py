@@ -1,11 +1,12 @@
-"""What a set of training students says about each question, concept and column value."""
+"""What a set of training students says about each question, concept and column value, and the features that follow."""
 
 import numpy as np
 
-from ktflow.kt_models.base.sequences import Array
+from ktflow.kt_models.base.corpus import Array
+from ktflow.kt_models.base.scores import logit
 from ktflow.kt_models.features.columns import Column
-from ktflow.kt_models.features.recent import situation
-from ktflow.kt_models.features.rows import Rows
+from ktflow.kt_models.features.related import situation
+from ktflow.kt_models.features.rows import Named, Rows, in_group
 from ktflow.kt_models.features.vocabulary import Vocabulary
 
 Statistics = dict[str, Array]
@@ -25,6 +26,9 @@ QUESTION_TRAITS = (
     "next_answer",
     "fixed_order",
 )
+# These groups come in handy units and are not standardised, so nothing in them rests on a training row's own student.
+UNSCALED_GROUPS = ("difficulty", "question_traits")
+RATE_LIMITS = (0.02, 0.98)
 
 
 def fit_statistics(rows: Rows, vocabulary: Vocabulary, columns: list[Column], prior: float) -> Statistics:
@@ -142,3 +146,26 @@ def _column_table(rows: Rows, column: Column, residual: Array, questions: int, p
     )
     effects[0] = 0
     return effects
+
+
+def difficulty_features(rows: Rows, statistics: Statistics, view: Array, prior: float) -> tuple[Named, Array]:
+    """The features, and each row's expected success for an average student. `view` picks each row's statistics."""
+    concept_rate, adjusted_concept_rate = rows.mean_over_concepts(
+        statistics["concept"][view[rows.pairs[0]], rows.pair_concept].T
+    )
+    answers, right, adjusted_right, *traits = statistics["question"][view, rows.question].T
+    *nearby, nearby_ease = statistics["nearby"][view, rows.slot].T
+    rate = (right + prior * concept_rate) / (answers + prior)
+    guess, weight = adjusted_concept_rate + nearby_ease, 2 * prior  # a better guess, which deserves more weight
+    expected = np.clip((adjusted_right + weight * guess) / (answers + weight), *RATE_LIMITS)
+    difficulty = {
+        "difficulty": -logit(np.clip(rate, *RATE_LIMITS)),
+        "adjusted_difficulty": -logit(expected),
+        "concept_difficulty": -logit(np.clip(adjusted_concept_rate, *RATE_LIMITS)),
+        "question_answers": np.log1p(answers) / 2 - 1.5,
+    }
+    question_traits = {
+        **dict(zip(QUESTION_TRAITS, traits, strict=True)),
+        **{f"nearby_{span}": values for span, values in zip(NEARBY_SPANS, nearby, strict=True)},
+    }
+    return in_group("difficulty", difficulty) + in_group("question_traits", question_traits), expected

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ktflow.kt_models.base.sequences import Array
+from ktflow.kt_models.base.corpus import Array
 
 
 class Timeline:

@@ -8,7 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from ktflow.interactions.table import JOINER
-from ktflow.kt_models.base.sequences import UNKNOWN_CONCEPT, UNKNOWN_QUESTION
+from ktflow.kt_models.base.corpus import UNKNOWN_CONCEPT, UNKNOWN_QUESTION
 
 _NUMBER = re.compile(r"([0-9]+)")
 

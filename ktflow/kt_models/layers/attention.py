@@ -1,8 +1,37 @@
+"""Multi-head attention to a student's history."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
+from ktflow.kt_models.base.config import Count, Dropout
+
 QUERIES_A_BLOCK = 256
+# Queries, keys and values, split into heads -> the attended values. It decides which rows each query may see.
+Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class HeadSizes:
+    """A width that attention heads divide among them."""
+
+    width: Count = 64
+    heads: Count = 4
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads:
+            raise ValueError(f"width is {self.width}, but must be a multiple of heads ({self.heads})")
+
+
+@dataclass(frozen=True)
+class AttentionSizes(HeadSizes):
+    """The `network` section that the attentive baselines share."""
+
+    reach: Count = 100  # the latest interactions that one attention layer looks at
+    dropout: Dropout = 0.1
 
 
 def attend_to_history(
@@ -20,13 +49,6 @@ def attend_to_history(
         first, last = max(int(sees.min()) - window, 0), max(int(sees.max()), 1)
         blocks.append(_attend(queries, key[:, :, first:last], value[:, :, first:last], sees - first, window, slopes))
     return torch.cat(blocks, dim=2)
-
-
-def attend_both_ways(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, slopes: Tensor) -> Tensor:
-    """Attention to every row of `mask` [B, T], later ones too. For restoration only: a prediction must never use it."""
-    steps = torch.arange(mask.shape[1], device=mask.device)
-    bias = -slopes[:, None, None] * (steps[:, None] - steps).abs()
-    return scaled_dot_product_attention(query, key, value, attn_mask=bias.where(mask[:, None, None], -torch.inf))
 
 
 def head_slopes(heads: int, steepest: float) -> Tensor:
@@ -52,3 +74,22 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor, window: 
     if slopes is not None:
         bias = torch.addcmul(bias, steps_back, slopes[:, None, None], value=-1)
     return scaled_dot_product_attention(query, key, value, attn_mask=bias) * (sees > 0)
+
+
+class AttentionBlock(nn.Module):
+    """Multi-head attention and a feed-forward layer, each with a residual connection and layer normalisation."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query, self.key, self.value, self.join = (nn.Linear(width, width) for _ in range(4))
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.Linear(width, width)
+        )
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, attend: Attend) -> Tensor:
+        """[B, T, D], [B, S, D], [B, S, D] -> [B, T, D]"""
+        parts = self.query(queries), self.key(keys), self.value(values)
+        mixed = queries + self.join(join_heads(attend(*(split_heads(part, self.heads) for part in parts))))
+        return self.norm(mixed + self.feed_forward(mixed))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from ktflow.kt_models.base.batch import Batch
+from ktflow.kt_models.base.model import Batch
 
 QUERIES_A_BLOCK = 128
 HIDDEN = -1e9  # finite, so that a query that sees nothing gets no NaN
@@ -49,7 +49,8 @@ def history_blocks(batch: Batch, window: int, own: bool) -> list[Block]:
 def both_ways_blocks(mask: Tensor) -> list[Block]:
     """Each row sees all those of `mask` [B, T], later ones too. A prediction must never use it."""
     rows = torch.arange(mask.shape[1], device=mask.device)
-    return [Block(slice(0, len(rows)), rows, (rows[:, None] - rows).abs().float(), mask[:, None, None])]
+    steps = (rows[:, None] - rows).abs().float().expand(len(mask), 1, -1, -1)
+    return [Block(slice(0, len(rows)), rows, steps, mask[:, None, None])]
 
 
 def attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, blocks: list[Block], slopes: Tensor) -> Tensor:

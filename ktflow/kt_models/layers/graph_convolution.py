@@ -3,9 +3,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, embedding_bag
 
-from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.sequences import NO_CONCEPT, UNKNOWN_QUESTION, Array
-from ktflow.kt_models.layers.questions import QuestionOffsets
+from ktflow.kt_models.base.corpus import NO_CONCEPT, UNKNOWN_QUESTION, Array, Corpus
+from ktflow.kt_models.layers.embeddings import QuestionOffsets
 
 
 class GraphConvolution(nn.Module):

@@ -4,9 +4,8 @@ from torch import Tensor, nn
 from torch_geometric.nn import GATConv
 from torch_geometric.utils import k_hop_subgraph
 
-from ktflow.kt_models.base.corpus import Corpus
+from ktflow.kt_models.base.corpus import Array, Corpus
 from ktflow.kt_models.base.devices import send
-from ktflow.kt_models.base.sequences import Array
 
 
 class GraphEncoder(nn.Module):

@@ -5,12 +5,10 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from ktflow.kt_models.base.batch import Batch
-from ktflow.kt_models.layers.attention import head_slopes
+from ktflow.kt_models.base.model import Batch
+from ktflow.kt_models.layers.attention import AttentionBlock, AttentionSizes, head_slopes
 from ktflow.kt_models.layers.attention_mask import HIDDEN, Block, history_blocks
-from ktflow.kt_models.layers.attention_sizes import AttentionSizes
 from ktflow.kt_models.layers.dropout import QuickDropout
-from ktflow.kt_models.layers.transformer import AttentionBlock
 
 MAX_FADING = 30.0  # spares the processor denormal numbers
 

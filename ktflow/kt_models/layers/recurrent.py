@@ -2,7 +2,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from ktflow.kt_models.base.batch import Batch
+from ktflow.kt_models.base.model import Batch
 
 
 def state_before(states: Tensor, visible: Tensor) -> Tensor:

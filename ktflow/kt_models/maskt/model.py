@@ -1,22 +1,45 @@
+"""MASKT's network, and the losses of its two phases."""
+
+from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from ktflow.kt_models.base.batch import Batch
-from ktflow.kt_models.base.config import ModelConfig, config_class
+from ktflow.kt_models.base.config import Count, Dropout, ModelConfig, Share, TrainingConfig, config_class
 from ktflow.kt_models.base.corpus import Corpus
-from ktflow.kt_models.base.model import Model, Phase, answer_loss, masked_mean
-from ktflow.kt_models.layers.attention import attend_both_ways, attend_to_history, head_slopes
+from ktflow.kt_models.base.model import Batch, Model, Phase, answer_loss, masked_mean
+from ktflow.kt_models.layers.attention import Attend, AttentionBlock, HeadSizes, attend_to_history, head_slopes
+from ktflow.kt_models.layers.attention_mask import attend_in_blocks, both_ways_blocks
 from ktflow.kt_models.layers.dropout import QuickDropout
-from ktflow.kt_models.layers.transformer import Attend, AttentionBlock
-from ktflow.kt_models.maskt.attention import HistoryAttention
-from ktflow.kt_models.maskt.config import Network, Restoration, Training
+from ktflow.kt_models.maskt.attention import HistoryAttention, ViewAttention
 from ktflow.kt_models.maskt.embedding import InteractionEmbedding
-from ktflow.kt_models.maskt.noise import Corruption, corrupt
-from ktflow.kt_models.maskt.twins import earlier_twin
-from ktflow.kt_models.maskt.views import ViewAttention
+from ktflow.kt_models.maskt.noise import Corruption, Restoration, corrupt, earlier_twin
+
+
+@dataclass(frozen=True)
+class Network(HeadSizes):
+    span: Count = 200  # how many interactions back one attention layer looks
+    neighbours: Count = 3  # an interaction and those just before it, in node-level attention
+    dropout: Dropout = 0.1
+    screening: bool = True
+    multi_layer_attention: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.width < 4 * self.heads:
+            raise ValueError(f"width is {self.width}, but must be at least {4 * self.heads}")
+
+
+@dataclass(frozen=True)
+class Training(TrainingConfig):
+    epochs: int = 7
+    learning_rate: float = 6e-3
+    weight_decay: float = 0.1
+    averaging: float = 1.0
+    relevance_weight: Share = 0.01  # lambda of equation 31
+    balance_threshold: Share = 0.3  # lambda of equation 32
 
 
 class MASKT(Model):
@@ -65,7 +88,7 @@ class MASKT(Model):
         noisy_answers = (2 * batch.correct.gather(1, noise.answer_from) - 1) * ~noise.answer_hidden
         twin = earlier_twin(batch.question[shown], batch.concepts[shown])
         noisy = self._interactions(noisy_questions, noisy_answers, twin)
-        both_ways = partial(attend_both_ways, mask=batch.mask, slopes=self.slopes)
+        both_ways = partial(attend_in_blocks, blocks=both_ways_blocks(batch.mask), slopes=self.slopes)
         encoded = self.interaction_encoder(noisy, noisy, noisy, both_ways)
 
         decoded, _ = self._decode(batch, questions, behaviour=0)

@@ -1,16 +1,29 @@
 """The noises of Section 3.4. They look at later answers and move them forward, so only restoration may use them."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-from ktflow.kt_models.base.batch import Batch
-from ktflow.kt_models.maskt.config import Restoration
-from ktflow.kt_models.maskt.twins import earlier_twin
+from ktflow.kt_models.base.config import Share, TrainingConfig, Weight
+from ktflow.kt_models.base.corpus import UNKNOWN_QUESTION
+from ktflow.kt_models.base.model import Batch
 
 SPAN = 4  # rows that reordering shifts together, and that BART's noise hides or shuffles
 _PRIME = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Restoration(TrainingConfig):
+    epochs: int = 3  # 0 switches pretraining off
+    window: int = 100
+    noise: Literal["maskt", "bart"] = "maskt"
+    masks: Literal["dynamic", "static"] = "dynamic"
+    fragmentation: Share = 0.3  # share of answers hidden; 0 switches this noise off, as for the next two
+    discrepancy: Share = 0.3  # share of contradicting pairs that lose one answer
+    reordering: Share = 0.15  # share of answers shifted against their questions
+    order_penalty: Weight = 0.1  # lambda of equation 8
 
 
 @dataclass(frozen=True)
@@ -67,3 +80,23 @@ def _draws(row: Tensor, salt: int) -> Tensor:
     for increment in (12345, 6789, 1013904223):
         mixed = (mixed * mixed + increment) % _PRIME
     return mixed / _PRIME
+
+
+def earlier_twin(question: Tensor, concepts: Tensor) -> Tensor:
+    """[B, T] the latest earlier row on the same question; else on the same concepts; else the row itself."""
+    places = torch.arange(question.shape[1], device=question.device).expand_as(question)
+    same_question = _latest_with_same(torch.where(question == UNKNOWN_QUESTION, -1 - places, question))
+    same_concepts = _latest_with_same(_key(concepts))
+    return torch.where(same_question != places, same_question, same_concepts)
+
+
+def _key(concepts: Tensor) -> Tensor:
+    """A hash of each row's concepts that padding leaves unchanged."""
+    return (concepts * (concepts * (concepts * 1_000_003 + 7_919) + 1)).sum(-1)
+
+
+def _latest_with_same(key: Tensor) -> Tensor:
+    ordered, place = key.sort(dim=1, stable=True)
+    follows = ordered == ordered.roll(1, dims=1)
+    follows[:, 0] = False
+    return place.scatter(1, place, torch.where(follows, place.roll(1, dims=1), place))

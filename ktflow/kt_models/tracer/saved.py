@@ -8,10 +8,10 @@ from safetensors.torch import load_file
 
 from ktflow.errors import UserError
 from ktflow.kt_models import ModelCode, model_class, registered_models
-from ktflow.kt_models.base.calibration import Calibration
 from ktflow.kt_models.base.config import build_config
 from ktflow.kt_models.base.corpus import Corpus
 from ktflow.kt_models.base.model import Model
+from ktflow.kt_models.base.scores import Calibration
 from ktflow.kt_models.training.checkpoint import WEIGHTS, save_weights
 
 # Raise it, and migrate in `load`, whenever a change would make a stored model load or predict differently.

@@ -13,8 +13,8 @@ from ktflow.errors import UserError
 from ktflow.interactions.answers import ROW
 from ktflow.interactions.frames import ONLY_STUDENT, as_polars, read_history, read_queries
 from ktflow.interactions.table import Role
-from ktflow.kt_models.base.inference import read_sequences
-from ktflow.kt_models.base.sequences import Array
+from ktflow.kt_models.base.batching import read_sequences
+from ktflow.kt_models.base.corpus import Array
 from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.kt_models.features.rows import VISIBLE
 from ktflow.kt_models.tracer.question_bank import QuestionBank

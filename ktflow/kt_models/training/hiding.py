@@ -5,10 +5,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ktflow.kt_models.base.batch import Batch
-from ktflow.kt_models.base.corpus import Corpus, Feature
+from ktflow.kt_models.base.corpus import UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Corpus, Feature
 from ktflow.kt_models.base.devices import send
-from ktflow.kt_models.base.sequences import UNKNOWN_CONCEPT, UNKNOWN_QUESTION
+from ktflow.kt_models.base.model import Batch
 
 CONCEPT_SHARE = 0.005  # of rows whose concepts become unknown
 COLUMN_SHARE = 0.03  # of histories that lose one optional column; as many lose all; as many rows lose their own

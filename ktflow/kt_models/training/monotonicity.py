@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ktflow.kt_models.base.batch import Batch, gather_batch
-from ktflow.kt_models.base.model import Model
-from ktflow.kt_models.base.sequences import QUERIES, Sequences
+from ktflow.kt_models.base.batching import gather_batch
+from ktflow.kt_models.base.corpus import QUERIES, Sequences
+from ktflow.kt_models.base.model import Batch, Model
 
 PAIRS_A_STEP = 40
 MARGIN = 0.1  # in logits

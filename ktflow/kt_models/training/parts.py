@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
+from ktflow.kt_models.base.corpus import Sequences, part_files
 from ktflow.kt_models.base.devices import send
-from ktflow.kt_models.base.sequences import Sequences, part_files
 
 DEVICE_SHARE = 0.5  # of a GPU's free memory that parts may keep; the rest is for training
 

@@ -12,22 +12,18 @@ from torch import nn
 from torch.optim import Optimizer
 
 from ktflow.errors import UserError
-from ktflow.kt_models.base.batch import Batch
+from ktflow.kt_models.base.batching import ROWS_A_BATCH, Windows, read_sequences, shuffled_windows
 from ktflow.kt_models.base.config import TrainingConfig
-from ktflow.kt_models.base.corpus import Corpus
+from ktflow.kt_models.base.corpus import CONTRASTS, Array, Corpus
 from ktflow.kt_models.base.devices import built_ahead
-from ktflow.kt_models.base.inference import ROWS_A_BATCH, read_sequences
-from ktflow.kt_models.base.model import Model, Phase
+from ktflow.kt_models.base.model import Batch, Model, Phase
 from ktflow.kt_models.base.scores import auc, log_loss
-from ktflow.kt_models.base.sequences import CONTRASTS, Array
-from ktflow.kt_models.base.windows import Windows, shuffled_windows
 from ktflow.kt_models.training.checkpoint import Epoch, resume_checkpoint, save_checkpoint
 from ktflow.kt_models.training.hiding import Hiding
 from ktflow.kt_models.training.monotonicity import draw_contrasts
-from ktflow.kt_models.training.optimizers import make_optimizers
 from ktflow.kt_models.training.parts import Parts
 from ktflow.kt_models.training.process_group import ProcessGroup
-from ktflow.kt_models.training.step import Objective, optimizer_step, rate_share, update_average
+from ktflow.kt_models.training.step import Objective, make_optimizers, optimizer_step, rate_share, update_average
 
 MONOTONICITY_STEPS = 5  # one step in so many takes the monotonicity penalty
 

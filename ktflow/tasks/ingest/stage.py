@@ -21,13 +21,13 @@ from ktflow.tasks.ingest.spill import Spill
 
 
 def ingest(source: Path, out: Path, options: LogOptions) -> Account:
-    """Writes Parquet, unless `out` ends in `.csv`. Students come in the order of their ids."""
+    """Writes Parquet or CSV. Students come in the order of their ids."""
     log = Log(source, options)
     with written_whole(out) as draft:
         roles, parts = _table_parts(log, draft.parent)
         if log.account.rows_read == log.account.rows_dropped:
             raise UserError(f"{source} is an empty log: it has a header and no rows. Check the export.")
-        if out.suffix.lower() == ".csv":
+        if out.suffix.lower() != ".parquet":
             _write_parquet(parts, roles, draft.with_suffix(".parquet"))
             write_frame(scan_parquet(draft.with_suffix(".parquet")), draft)
         else:

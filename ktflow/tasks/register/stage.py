@@ -11,10 +11,10 @@ from ruamel.yaml import YAML
 from ktflow.errors import UserError
 from ktflow.interactions.account import Account
 from ktflow.kt_models import model_names, registered_models
-from ktflow.kt_models.evaluation.results import TrainedModel, best_first, trained_models
+from ktflow.kt_models.evaluation import TrainedModel, best_first, trained_models
 from ktflow.registry.moves import move_champion, read_moves
 from ktflow.registry.publishing import publish
-from ktflow.registry.review.seen import remember_seen_students
+from ktflow.registry.seen import remember_seen_students
 from ktflow.registry.store import Store
 from ktflow.registry.version import CHALLENGER, CHAMPION, Version
 from ktflow.system.hashes import code_hash, file_hash, value_hash
@@ -104,7 +104,7 @@ def _consider_as_champion(store: Store, best: Version, table: Path, auto_promote
     elif champion.simulated and not best.simulated:
         move_champion(store, best.number, "promote", "The champion was trained on simulated data.")
     elif auto_promote:
-        from ktflow.registry.review.gate import promote  # noqa: PLC0415 (an idle `dvc repro` is spared torch)
+        from ktflow.registry.review import promote  # noqa: PLC0415 (an idle `dvc repro` is spared torch)
 
         try:
             print(promote(store, table, best, reason="Automatic."))

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ktflow.kt_models.evaluation.results import caution
+from ktflow.kt_models.evaluation import caution
 from ktflow.registry.version import Version
 
 SIMULATED = "Results on SIMULATED students: they show that the pipeline works, not how a model does on a real log."

@@ -1,14 +1,28 @@
-"""The look that all charts share, and the one way in for users' text."""
+"""The look that all pages and charts share, and the one way in for users' text."""
 
 import html
 from typing import Any
 
 import plotly.graph_objects as go
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from ktflow.registry.markdown import figure
 
 PALETTE = ("#2563eb", "#e8710a", "#0d9467", "#c2389b", "#7c4ddb", "#12a5c6", "#a16207", "#d62f2f", "#84a80b", "#475569")
 INK, MUTED, GRID = "#1c2430", "#98a2b3", "#eaedf2"
 HEIGHT = 310  # pixels
 LABEL_LENGTH = 36
+
+
+def render_page(package: str, template: str, **values: Any) -> bytes:
+    """From that package's `templates` folder. Every value is escaped."""
+    environment = Environment(
+        loader=PackageLoader(package), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["thousands"] = "{:,}".format
+    environment.filters["score"] = figure
+    return environment.get_template(template).render(plotly_js=get_plotlyjs(), **values).encode()
 
 
 def label(text: str) -> str:

@@ -4,17 +4,16 @@ import json
 from pathlib import Path
 
 import plotly.graph_objects as go
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from plotly.offline import get_plotlyjs
 
 from ktflow.interactions.account import Account
 from ktflow.interactions.students import is_simulated
-from ktflow.kt_models.evaluation.results import caution, trained_models
+from ktflow.kt_models.evaluation import caution, trained_models
 from ktflow.kt_models.tracer.tracer import Tracer
-from ktflow.tasks.report import accuracy, learning
+from ktflow.tasks.report import comparison
+from ktflow.tasks.report.comparison import Result, read_results
+from ktflow.tasks.report.drawing import render_page
 from ktflow.tasks.report.mastery import example_history, mastery_chart
 from ktflow.tasks.report.question_map import question_map
-from ktflow.tasks.report.results import Result, read_results
 from ktflow.tasks.report.screening import FEATURES_SHOWN, read_ranking, screening_chart
 
 TABLED_METRICS = {"accuracy": "Accuracy", "rmse": "RMSE", "log_loss": "Log loss", "ece": "ECE"}
@@ -31,28 +30,29 @@ def write_report(
     best = Tracer.load(results[0].files.folder)
     mapped_model, map_chart = _first_map(results, best)
     test_students = int(results[0].test["students"] or 0)
-    page = _environment().get_template("report.html")
-    page.stream(
+    page = render_page(
+        "ktflow.tasks.report",
+        "report.html",
         simulated=is_simulated(table),
         account=Account.from_json(account.read_text(encoding="utf-8")),
         results=results,
         test_students=test_students,
         caution=caution(test_students),
         metrics=_metric_titles(results),
-        intervals=accuracy.interval_chart(results),
-        roc=accuracy.roc_chart(results),
-        calibration=accuracy.calibration_chart(results),
-        frequency=accuracy.frequency_chart(results),
-        auc_curves=learning.auc_curves(results),
-        loss_curves=learning.loss_curves(results),
+        intervals=comparison.interval_chart(results),
+        roc=comparison.roc_chart(results),
+        calibration=comparison.calibration_chart(results),
+        frequency=comparison.frequency_chart(results),
+        auc_curves=comparison.auc_curves(results),
+        loss_curves=comparison.loss_curves(results),
         screening=screening_chart(ranking),
         features=len(ranking),
         features_shown=FEATURES_SHOWN,
         question_map=map_chart,
         mapped_model=mapped_model,
         mastery=mastery_chart(best, example_history(table, split)),
-        plotly_js=get_plotlyjs(),
-    ).dump(str(out), encoding="utf-8")
+    )
+    out.write_bytes(page)
 
 
 def _first_map(results: list[Result], best: Tracer) -> tuple[str | None, go.Figure | None]:
@@ -69,16 +69,3 @@ def _metric_titles(results: list[Result]) -> dict[str, str]:
     keys = {key for result in results for key in result.test if not key.startswith("auc")}
     keys -= {"n", "students", *TABLED_METRICS}
     return TABLED_METRICS | {key: key.replace("_", " ").capitalize() for key in sorted(keys)}
-
-
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("ktflow.tasks.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["thousands"] = "{:,}".format
-    environment.filters["score"] = lambda value: "n/a" if value is None else f"{value:.4f}"
-    return environment

@@ -5,10 +5,9 @@ import polars as pl
 import pytest
 
 from ktflow.interactions.table import Roles
-from ktflow.kt_models.base.sequences import QUERIES, UNKNOWN_CONCEPT, UNKNOWN_QUESTION
+from ktflow.kt_models.base.corpus import QUERIES, UNKNOWN_CONCEPT, UNKNOWN_QUESTION
 from ktflow.kt_models.features.contrasts import CONTEXT, contrast_pairs
-from ktflow.kt_models.features.featurizer import Featurizer
-from ktflow.kt_models.features.fitting import fit_featurizer
+from ktflow.kt_models.features.featurizer import Featurizer, fit_featurizer
 from ktflow.kt_models.features.vocabulary import concept_key, fit_vocabulary
 
 TAGS = {"q1": ["add"], "q2": ["add", "carry"], "q10": ["carry"], "new": ["add"], "odd": ["unheard of"], "bare": []}

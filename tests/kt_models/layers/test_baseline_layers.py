@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from ktflow.kt_models.layers import attention_mask
 from ktflow.kt_models.layers.earlier import find_earlier
 from ktflow.kt_models.layers.graph_convolution import GraphConvolution
+from ktflow.kt_models.layers.memory import linear_scan
 from ktflow.kt_models.layers.monotonic import MonotonicBlock
-from ktflow.kt_models.layers.scan import linear_scan
 
 quick = settings(max_examples=15, deadline=None, derandomize=True, database=None)
 VISIBLE = [0, 1, 2, 2, 2, 5, 6, 7, 8, 9, 9, 9, 3, 0, 9, 9]  # a bundle, then candidates

@@ -4,8 +4,8 @@ from functools import partial
 import pytest
 import torch
 
-from ktflow.kt_models.base.sequences import Sequences
-from ktflow.kt_models.base.windows import whole_histories
+from ktflow.kt_models.base.batching import whole_histories
+from ktflow.kt_models.base.corpus import Sequences
 from ktflow.kt_models.layers.attention import attend_to_history
 from ktflow.kt_models.maskt.attention import HistoryAttention
 from ktflow.kt_models.maskt.noise import corrupt

@@ -1,9 +1,7 @@
 import pytest
 import torch
 
-from ktflow.kt_models.maskt.config import Restoration
-from ktflow.kt_models.maskt.noise import SPAN, corrupt
-from ktflow.kt_models.maskt.twins import earlier_twin
+from ktflow.kt_models.maskt.noise import SPAN, Restoration, corrupt, earlier_twin
 
 
 def only(batch, **settings):

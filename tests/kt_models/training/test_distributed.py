@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from ktflow.errors import UserError
-from ktflow.kt_models.base.windows import shuffled_windows
+from ktflow.kt_models.base.batching import shuffled_windows
 from ktflow.workspace.params_file import Changes
 from ktflow.workspace.run import open_run
 

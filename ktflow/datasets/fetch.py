@@ -1,26 +1,65 @@
-"""From the published files to one row an interaction, with the split that pyKT makes."""
+"""Downloads a benchmark's files, checks them, and makes them a log with the split that pyKT makes."""
 
+import hashlib
 import json
 import math
 from collections.abc import Iterable, Iterator
+from http.client import HTTPException
+from pathlib import Path
+from urllib.request import urlopen
 
 import numpy as np
 import polars as pl
+from tqdm import tqdm
 
-from ktflow.datasets.fetch.benchmarks import Benchmark
-from ktflow.system.frames import read_csv
+from ktflow.datasets.benchmarks import BENCHMARKS, HOST
+from ktflow.errors import UserError
+from ktflow.system.frames import check_output, read_csv, write_frame
 
+TIMEOUT_SECONDS = 30
+MAX_FILE_BYTES = 16 * 2**20  # the largest published file has 2.8 MB
 MIN_INTERACTIONS = 3
 SPLIT_SEED = 1024  # pyKT's
 
 
-def build_log(benchmark: Benchmark, files: dict[str, bytes]) -> pl.DataFrame:
-    if benchmark.layout == "rows":
-        log = _read_rows(*files.values())
-    elif benchmark.layout == "sequences":
-        log = _read_concept_sequences(files)
-    else:
-        log = _read_question_sequences(files)
+def fetch(name: str, out: Path, mirror: str = HOST) -> int:
+    """Returns the number of interactions written."""
+    if name not in BENCHMARKS:
+        raise UserError(f"There is no benchmark named {name!r}. Choose one of: {', '.join(BENCHMARKS)}.")
+    benchmark = BENCHMARKS[name]
+    check_output(out)
+    folder = f"{mirror.rstrip('/')}/{benchmark.folder}"
+    log = build_log({file: download(f"{folder}/{file}", sha256) for file, sha256 in benchmark.files.items()})
+    write_frame(log, out)
+    return log.height
+
+
+def download(url: str, sha256: str) -> bytes:
+    content = bytearray()
+    label = url.rpartition("/")[2]
+    try:
+        with urlopen(url, timeout=TIMEOUT_SECONDS) as response:
+            size = int(response.headers.get("Content-Length", 0))
+            with tqdm(desc=label, total=size or None, unit="B", unit_scale=True) as progress:
+                while len(content) <= MAX_FILE_BYTES and (chunk := response.read(2**16)):
+                    content += chunk
+                    progress.update(len(chunk))
+    except (OSError, HTTPException, ValueError) as error:
+        raise UserError(
+            f"Could not download {url}: {error}.\n"
+            "Nothing was written. Check the connection and try again, or name another source with --mirror."
+        ) from error
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise UserError(
+            f"The download of {url} was cut short or is not the published file: its SHA-256 differs.\n"
+            "Nothing was written. Try again, or name another source with --mirror."
+        )
+    return bytes(content)
+
+
+def build_log(files: dict[str, bytes]) -> pl.DataFrame:
+    """Sequence files come with JSON files of the names behind their numbers."""
+    log = _read_sequences(files) if "skill.json" in files else _read_rows(*files.values())
     log = log.filter(pl.len().over("student") >= MIN_INTERACTIONS)
     sides = deal_students(log["student"].unique(maintain_order=True).to_list())
     return log.with_columns(
@@ -54,18 +93,14 @@ def _read_rows(content: bytes) -> pl.DataFrame:
     return rows.select(student="user_id", question="item_id", concepts="skill_id", correct="correct")
 
 
-def _read_concept_sequences(files: dict[str, bytes]) -> pl.DataFrame:
+def _read_sequences(files: dict[str, bytes]) -> pl.DataFrame:
     concept_of = _names(files["skill.json"])
-    rows = [
-        (student, concept_of[concept], correct)
-        for student, entries in _students(files, 2)
-        for concept, correct in entries
-    ]
-    return pl.DataFrame(rows, schema=["student", "concepts", "correct"], orient="row")
-
-
-def _read_question_sequences(files: dict[str, bytes]) -> pl.DataFrame:
-    question_of, concept_of = _names(files["problems.json"]), _names(files["skill.json"])
+    if "problems.json" not in files:
+        plain = [
+            (student, concept_of[c], correct) for student, entries in _students(files, 2) for c, correct in entries
+        ]
+        return pl.DataFrame(plain, schema=["student", "concepts", "correct"], orient="row")
+    question_of = _names(files["problems.json"])
     rows = [
         (student, question_of[question], "|".join(concept_of[c] for c in sorted(concepts, key=int)), correct)
         for student, entries in _students(files, 3)

@@ -1,7 +1,6 @@
 """Where each benchmark is published, and by whom. Light to import, so that the command line can list them."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 HOST = "https://raw.githubusercontent.com"
 
@@ -9,7 +8,6 @@ HOST = "https://raw.githubusercontent.com"
 @dataclass(frozen=True)
 class Benchmark:
     folder: str  # repository, commit and path under HOST
-    layout: Literal["sequences", "sequences with questions", "rows"]
     credit: str
     files: dict[str, str]  # name: SHA-256, in reading order
 
@@ -24,7 +22,6 @@ ASSISTMENTS_CREDIT = (
 BENCHMARKS = {
     "assist2009": Benchmark(
         folder=f"{AKT}/data/assist2009_pid",
-        layout="sequences with questions",
         credit=ASSISTMENTS_CREDIT,
         files={
             "assist2009_pid_test1.csv": "7a1cb2bc8045dbe1016253fdd1dc831b26580638e15a7b7b99c5d7c73d3c3915",
@@ -38,7 +35,6 @@ BENCHMARKS = {
     ),
     "assist2015": Benchmark(
         folder=f"{AKT}/data/assist2015",
-        layout="sequences",
         credit=ASSISTMENTS_CREDIT,
         files={
             "assist2015_test1.csv": "7d3155b38d5753a111412467c7f7e00d66b2f56979393c948612e43a7b12ce49",
@@ -51,7 +47,6 @@ BENCHMARKS = {
     ),
     "statics2011": Benchmark(
         folder=f"{GERVET}/data/statics",
-        layout="rows",
         credit=(
             "Collected by Steif and Bier and published through Carnegie Mellon University's PSLC DataShop (Koedinger "
             "and others, 2010); this copy was prepared by Gervet, Koedinger, Schneider and Mitchell (2020)."

@@ -6,7 +6,7 @@ import pytest
 from ktflow.errors import UserError
 from ktflow.interactions.students import BINS, TEST_BINS, student_hash
 from ktflow.registry.moves import read_moves
-from ktflow.registry.review.comparison import compare
+from ktflow.registry.review import compare
 
 
 def champion(store):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from ktflow.kt_models.base.batching import shuffled_windows, whole_histories
 from ktflow.kt_models.base.config import TrainingConfig
-from ktflow.kt_models.base.windows import shuffled_windows, whole_histories
 
 
 @pytest.mark.parametrize("window", [2, 16, 1000])

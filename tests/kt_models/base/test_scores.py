@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from ktflow.kt_models.base.calibration import fit_calibration
-from ktflow.kt_models.base.scores import sigmoid
+from ktflow.kt_models.base.scores import fit_calibration, sigmoid
 
 
 def test_an_overconfident_network_is_corrected():

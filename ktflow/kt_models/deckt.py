@@ -1,23 +1,62 @@
+"""DECKT: dual-encoder contrastive knowledge tracing. docs/models/deckt.md maps the paper to this code."""
+
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, normalize
 
-from ktflow.kt_models.base.batch import Batch
-from ktflow.kt_models.base.config import ModelConfig, config_class
-from ktflow.kt_models.base.corpus import Corpus
+from ktflow.kt_models.base.config import (
+    Count,
+    Dropout,
+    ModelConfig,
+    MuonTraining,
+    Range,
+    Share,
+    Weight,
+    Whole,
+    config_class,
+)
+from ktflow.kt_models.base.corpus import NO_CONCEPT, UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Corpus
 from ktflow.kt_models.base.devices import send
-from ktflow.kt_models.base.model import Model, Phase, answer_loss
-from ktflow.kt_models.base.sequences import NO_CONCEPT, UNKNOWN_CONCEPT, UNKNOWN_QUESTION
-from ktflow.kt_models.deckt.config import Network, Pretraining, Training
-from ktflow.kt_models.deckt.losses import adversarial_push, info_nce
-from ktflow.kt_models.layers.concepts import mean_of_concepts
+from ktflow.kt_models.base.model import Batch, Model, Phase, answer_loss
+from ktflow.kt_models.layers.attention import HeadSizes
 from ktflow.kt_models.layers.dropout import QuickDropout
+from ktflow.kt_models.layers.embeddings import mean_of_concepts
 from ktflow.kt_models.layers.graph_encoder import GraphEncoder
 from ktflow.kt_models.layers.recurrent import HistoryLSTM
 
 CONTRASTED_NODES = 256  # of each kind, drawn from the batch
+
+
+@dataclass(frozen=True)
+class Network(HeadSizes):
+    heads: int = 2
+    graph_layers: Whole = 2  # 0 leaves plain embeddings
+    neighbours: Count = 16  # questions that a concept attends to
+    dropout: Dropout = 0.2
+    momentum: Share = 0.8  # m
+    temperature: Annotated[float, Range(0.01)] = 0.5  # tau
+    contrast_weight: Weight = 0.01  # lambda_c; 0 switches the contrastive loss off
+    structure_weight: Weight = 2.0  # lambda_s; 0 switches the structure loss off
+
+
+@dataclass(frozen=True)
+class Pretraining(MuonTraining):
+    epochs: int = 4
+    averaging: float = 0.5
+    hide_questions: float = 0.1
+
+
+@dataclass(frozen=True)
+class Training(Pretraining):
+    epochs: int = 3
+    patience: int = 2
+    learning_rate: float = 5e-4
+    epsilon: Weight = 0.05  # the largest push to each coordinate of an embedding
+    adversarial_weight: Weight = 0.003  # lambda_a; 0 switches the adversarial loss off
 
 
 @dataclass(frozen=True)
@@ -118,3 +157,22 @@ class DECKT(Model):
         chosen, sizes = torch.cat(samples), [len(sample) for sample in samples]
         primary, stable = encoded.at(chosen), self.momentum_encoder(encoded.nodes[chosen])
         return list(zip(primary.split(sizes), stable.split(sizes), strict=True))
+
+
+def info_nce(primary: Tensor, stable: Tensor, temperature: float) -> Tensor:
+    """Equation 12. Row i of `primary` [N, D] must pick row i of `stable` [N, D] by cosine similarity.
+
+    Each loss is a mean where the paper sums, so that its weight suits any batch size.
+    """
+    similarity = normalize(primary) @ normalize(stable).T / temperature
+    return cross_entropy(similarity, torch.arange(len(primary), device=primary.device))
+
+
+def adversarial_push(primary: Tensor, stable: Tensor, temperature: float, epsilon: float) -> Tensor:
+    """Equation 17: the step of at most `epsilon` in each coordinate that raises the contrastive loss fastest."""
+    probe = primary.detach().requires_grad_()
+    (gradient,) = torch.autograd.grad(info_nce(probe, stable, temperature), probe)
+    return epsilon * gradient.sign()
+
+
+MODEL = DECKT

@@ -1,11 +1,16 @@
-"""Which rows go into each batch: histories of similar length together, so that little is padding."""
+"""Cuts histories into padded batches, with those of similar length together, and runs a model over whole ones."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
-from ktflow.kt_models.base.batch import Batch, gather_batch
-from ktflow.kt_models.base.sequences import Array, Sequences
+from ktflow.kt_models.base.corpus import NO_CONCEPT, Array, Sequences
+from ktflow.kt_models.base.devices import CPU, built_ahead, send
+from ktflow.kt_models.base.model import Batch, Model
+
+ROWS_A_BATCH = 4096
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,28 @@ class Windows:
 
     def gather(self) -> Batch:
         return gather_batch(self.sequences, self.starts, self.lengths, self.skipped)
+
+
+def gather_batch(sequences: Sequences, starts: Array, lengths: Array, skipped: Array) -> Batch:
+    """Cuts out windows of rows. `skipped` counts the student's rows before each window, which it does not see."""
+    steps = np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)  # padding repeats the last row
+    rows = starts[:, None] + steps
+    concepts = sequences.concept_sets.take(sequences.concept_set[rows], axis=0)
+    used = int((concepts != NO_CONCEPT).any(axis=(0, 1)).sum())
+    visible = np.maximum(sequences.visible[rows] - skipped[:, None], 0)
+    features, outcomes = torch.as_tensor(sequences.features), torch.as_tensor(sequences.outcomes)  # see `Parts`
+    places = send(torch.from_numpy(rows.ravel()), features.device)
+    return Batch(
+        question=torch.from_numpy(sequences.question[rows]).long(),
+        concepts=torch.from_numpy(concepts[..., :used]).long(),
+        features=features.index_select(0, places).unflatten(0, rows.shape).float(),
+        correct=torch.from_numpy(sequences.correct[rows]).float(),
+        outcomes=outcomes.index_select(0, places).unflatten(0, rows.shape).float(),
+        visible=torch.from_numpy(visible).long(),
+        mask=torch.from_numpy(np.arange(lengths.max()) < lengths[:, None]),
+        row=torch.from_numpy(rows),
+        depth=max(int(visible.max()), 1),
+    )
 
 
 def whole_histories(sequences: Sequences, rows_a_batch: int) -> list[Windows]:
@@ -65,3 +92,17 @@ def _pack(order: Array, lengths: Array, rows_a_batch: int) -> list[Array]:
             cuts.append(index)
             size, longest = 1, length
     return np.split(order, cuts) if len(order) else []
+
+
+@torch.inference_mode()
+def read_sequences(
+    model: Model, sequences: Sequences, device: torch.device = CPU, rows_a_batch: int = ROWS_A_BATCH
+) -> dict[str, Array]:
+    """The model's readings, `logit` among them, for every row in order. The model must be in evaluation mode."""
+    rows = len(sequences)
+    readings = defaultdict(lambda: torch.empty(rows + 1, device=device), logit=torch.empty(rows + 1, device=device))
+    for batch in built_ahead(Windows.gather, whole_histories(sequences, rows_a_batch), device):
+        places = send(torch.from_numpy(np.where(batch.mask, batch.row, rows).ravel()), device)  # padding goes last
+        for name, values in model.readings(batch.to(device)).items():
+            readings[name].index_copy_(0, places, values.float().flatten())
+    return {name: values[:rows].cpu().numpy() for name, values in readings.items()}

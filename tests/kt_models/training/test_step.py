@@ -1,6 +1,6 @@
 import torch
 
-from ktflow.kt_models.training.optimizers import MOMENTUM, Muon
+from ktflow.kt_models.training.step import MOMENTUM, Muon
 
 
 def test_muon_takes_the_steps_of_torchs_own():

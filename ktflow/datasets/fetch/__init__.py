@@ -1,1 +1,0 @@
-"""Public benchmarks, downloaded from pinned commits and rebuilt as logs in the generic format."""

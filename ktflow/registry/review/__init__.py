@@ -1,1 +1,0 @@
-"""Compares a challenger with the champion, and promotes through that comparison."""

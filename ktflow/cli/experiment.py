@@ -48,10 +48,11 @@ def experiment(
         raise UserError("--workers starts local processes, and --cluster uses Dask's. Give one of them.")
     from ktflow.experiments import command
     from ktflow.experiments.file import Narrowing
+    from ktflow.experiments.grid import checked_grid
     from ktflow.experiments.logs import Benchmarks
     from ktflow.flows.experiment import launch_locally, launch_on_dask
 
-    grid = command.checked_grid(file, Narrowing(datasets, models, folds, seeds, variant or (), settings or (), against))
+    grid = checked_grid(file, Narrowing(datasets, models, folds, seeds, variant or (), settings or (), against))
     launch = partial(launch_on_dask, cluster) if cluster else partial(launch_locally, workers)
     try:
         command.run_experiment(

@@ -69,7 +69,7 @@ def stage(
 @commands.command()
 def join(workspace: Workspace = Path()) -> None:
     """Lend this host to the training of a shared workspace whose `hosts` is above 1, until stopped."""
-    from ktflow.kt_models.training.distributed.hosts import join_jobs
+    from ktflow.kt_models.training.distributed import join_jobs
 
     if not (workspace / paths.PARAMS).exists():
         raise UserError(f"There is no workspace at {workspace}. Check --workspace, and that this host mounts it.")

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterable, Iterator
 from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
@@ -14,6 +13,7 @@ from tqdm import tqdm
 
 from ktflow.datasets.benchmarks import BENCHMARKS, HOST
 from ktflow.errors import UserError
+from ktflow.interactions.answers import number_answers
 from ktflow.system.frames import check_output, read_csv, write_frame
 
 TIMEOUT_SECONDS = 30
@@ -77,45 +77,30 @@ def deal_students(students: list[str]) -> dict[str, str]:
     return dict.fromkeys(students, "test") | dict.fromkeys(others, "train") | dict.fromkeys(valid, "valid")
 
 
-def merge_concepts(entries: Iterable[tuple[str, ...]]) -> list[tuple[str, list[str], str]]:
-    """The 2009 files repeat an answer for each of its concepts. Left apart, one copy would give away the next."""
-    merged: list[tuple[str, list[str], str]] = []
-    for question, concept, correct in entries:
-        if merged and (merged[-1][0], merged[-1][2]) == (question, correct) and concept not in merged[-1][1]:
-            merged[-1][1].append(concept)
-        else:
-            merged.append((question, [concept], correct))
-    return merged
-
-
 def _read_rows(content: bytes) -> pl.DataFrame:
     rows = read_csv(content, separator="\t", infer_schema=False)
     return rows.select(student="user_id", question="item_id", concepts="skill_id", correct="correct")
 
 
 def _read_sequences(files: dict[str, bytes]) -> pl.DataFrame:
-    concept_of = _names(files["skill.json"])
-    if "problems.json" not in files:
-        plain = [
-            (student, concept_of[c], correct) for student, entries in _students(files, 2) for c, correct in entries
-        ]
-        return pl.DataFrame(plain, schema=["student", "concepts", "correct"], orient="row")
-    question_of = _names(files["problems.json"])
-    rows = [
-        (student, question_of[question], "|".join(concept_of[c] for c in sorted(concepts, key=int)), correct)
-        for student, entries in _students(files, 3)
-        for question, concepts, correct in merge_concepts(entries)
-    ]
-    return pl.DataFrame(rows, schema=["student", "question", "concepts", "correct"], orient="row")
-
-
-def _students(files: dict[str, bytes], value_lines: int) -> Iterator[tuple[str, Iterator[tuple[str, ...]]]]:
-    """Each student has a heading, `index,student`, and then `value_lines` lines of equal length."""
+    """Each student has a heading, `index,student`, and then a line of values for each column."""
+    columns = ["question", "concepts", "correct"] if "problems.json" in files else ["concepts", "correct"]
     texts = (content.decode() for name, content in files.items() if name.endswith(".csv"))
     lines = [line.split(",") for text in texts for line in text.splitlines()]
-    for heading in range(0, len(lines), 1 + value_lines):
-        yield lines[heading][1], zip(*lines[heading + 1 : heading + 1 + value_lines], strict=True)
+    rows = [
+        (lines[heading][1], *entry)
+        for heading in range(0, len(lines), 1 + len(columns))
+        for entry in zip(*lines[heading + 1 : heading + 1 + len(columns)], strict=True)
+    ]
+    log = pl.DataFrame(rows, ["student", *columns], orient="row")
+    if "question" not in columns:
+        return log.with_columns(_named(pl.col("concepts"), files["skill.json"]))
+    # Left apart, one copy of an answer would give away the next.
+    answer = pl.Series(number_answers(log.select("concepts", pl.exclude("concepts")).iter_rows()))
+    concepts = _named(pl.col("concepts").cast(pl.Int64).sort().cast(pl.String), files["skill.json"]).str.join("|")
+    merged = log.group_by(answer=answer, maintain_order=True).agg(pl.exclude("concepts").first(), concepts)
+    return merged.select("student", _named(pl.col("question"), files["problems.json"]), "concepts", "correct")
 
 
-def _names(content: bytes) -> dict[str, str]:
-    return {str(number): name.strip() for name, number in json.loads(content).items()}
+def _named(numbers: pl.Expr, names: bytes) -> pl.Expr:
+    return numbers.replace_strict({str(number): name.strip() for name, number in json.loads(names).items()})

@@ -4,37 +4,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ktflow.errors import UserError
-from ktflow.experiments.file import DEFAULT, Narrowing, narrow, read_experiment
-from ktflow.experiments.grid import (
-    Grid,
-    Row,
-    in_running_order,
-    make_grid,
-    make_rows,
-    require_coherent,
-    require_reference,
-)
+from ktflow.experiments.file import DEFAULT
+from ktflow.experiments.grid import Grid, Row, in_running_order, make_rows
 from ktflow.experiments.logs import Benchmarks, ingest_all, on_the_log_of
-from ktflow.experiments.output import refuse_foreign_results, write_results
-from ktflow.experiments.results import note_failure
+from ktflow.experiments.results import refuse_foreign_results, write_results
 from ktflow.experiments.tracking import Tracker
 from ktflow.experiments.trial import Runner, Trial
 from ktflow.experiments.tuning import Search, Space, write_best
 from ktflow.registry.markdown import figure
 from ktflow.registry.store import open_store
+from ktflow.system.files import replace_bytes
 from ktflow.workspace import paths
 
 # Given a name and something to do with a runner, sets the runner up and does it.
 Launcher = Callable[[str, Callable[[Runner], None]], None]
-
-
-def checked_grid(file: Path, narrowing: Narrowing) -> Grid:
-    written = read_experiment(file)
-    require_coherent(make_grid(written))
-    grid = make_grid(narrow(written, narrowing))
-    if narrowing.against:
-        require_reference(grid)
-    return grid
 
 
 def run_experiment(
@@ -73,9 +56,8 @@ def _compare(name: str, grid: Grid, rows: list[Row], root: Path, out: Path, laun
     untracked: list[UserError] = []  # a store that goes down must not stop the training
 
     def track(row: Row, trial: Trial, failure: str | None = None) -> None:
-        series = (
-            {} if failure else trial.result.series() | {key: [(0, value)] for key, value in trial.seconds().items()}
-        )
+        seconds = {} if failure else {key: [(0, value)] for key, value in trial.seconds().items()}
+        series = {} if failure else trial.result.series() | seconds
         try:
             tracker.log(trial.key, row.label(trial), trial, series, failure, data=row.data, variant=row.variant)
         except UserError as error:
@@ -85,10 +67,12 @@ def _compare(name: str, grid: Grid, rows: list[Row], root: Path, out: Path, laun
         for count, (label, failure) in enumerate(runner({key: one.run for key, (_, one) in pending.items()}), start=1):
             row, trial = pending[label]
             if failure:
-                note_failure(trial, failure)
-            print(
-                f"[{count}/{len(pending)}] {label}: {f'FAILED. {failure}' if failure else _describe(trial)}", flush=True
-            )
+                replace_bytes(trial.failure, failure.encode())
+                outcome = f"FAILED. {failure}"
+            else:
+                auc, seconds = trial.result.measured["valid"]["auc"], trial.seconds()["wall_seconds"]
+                outcome = f"validation AUC {figure(auc)}, {seconds:.0f} s"
+            print(f"[{count}/{len(pending)}] {label}: {outcome}", flush=True)
             track(row, trial, failure)
         write_results(name, grid, rows, out)  # within the flow, which a failed trial thus fails
 
@@ -101,7 +85,3 @@ def _compare(name: str, grid: Grid, rows: list[Row], root: Path, out: Path, laun
         write_results(name, grid, rows, out)
     if untracked:
         raise untracked[0]
-
-
-def _describe(trial: Trial) -> str:
-    return f"validation AUC {figure(trial.result.measured['valid']['auc'])}, {trial.seconds()['wall_seconds']:.0f} s"

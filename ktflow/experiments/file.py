@@ -9,10 +9,9 @@ from typing import Annotated, Any
 from ktflow.errors import UserError
 from ktflow.experiments.parameters import Settings, nested
 from ktflow.kt_models.base.config import Range
-from ktflow.workspace.params import RunParams
+from ktflow.workspace.params import RunParams, build_section, plain, suggestion
 from ktflow.workspace.params_file import parse_setting, parse_yaml, split_names
 from ktflow.workspace.stages import DataParams, SimulateParams, SplitParams
-from ktflow.workspace.validation import build_section, plain, suggestion
 
 DEFAULT = "default"  # the variant that changes nothing
 MAX_TRIALS = 10_000

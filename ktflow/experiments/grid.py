@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from ktflow.errors import UserError
-from ktflow.experiments.file import DEFAULT, MAX_TRIALS, Experiment, within
+from ktflow.experiments.file import DEFAULT, MAX_TRIALS, Experiment, Narrowing, narrow, read_experiment, within
 from ktflow.experiments.logs import on_the_log_of
 from ktflow.experiments.parameters import Settings, complete, models_named
 from ktflow.experiments.trial import SECONDS, Trial
@@ -14,9 +15,10 @@ from ktflow.kt_models import model_class
 from ktflow.kt_models.base.model import Model
 from ktflow.kt_models.evaluation import SLICES
 from ktflow.system.hashes import value_hash
+from ktflow.workspace.params import suggestion
 from ktflow.workspace.stage import Params
-from ktflow.workspace.validation import suggestion
 
+NAMES, SIDES = ("data", "model", "variant"), ("valid", "test")
 METRICS = ("auc", "accuracy", "rmse", "log_loss", "ece", *(f"auc_{name}" for name in SLICES), *SECONDS)
 
 
@@ -64,23 +66,24 @@ def make_grid(experiment: Experiment) -> Grid:
     return grid
 
 
-def require_coherent(grid: Grid) -> None:
-    """For the file as it was written: the command line may well leave out a model that the rest of it names."""
-    experiment = grid.experiment
-    used = {variant for _, variant in grid.params} | {sweep for sweep, _ in grid.sweeps}
-    for name in {*experiment.variants, *experiment.sweeps} - used:
+def checked_grid(file: Path, narrowing: Narrowing) -> Grid:
+    """The file must make sense as written: the command line may well leave out a model that the rest of it names."""
+    written = read_experiment(file)
+    whole, grid = make_grid(written), make_grid(narrow(written, narrowing))
+    used = {variant for _, variant in whole.params} | {sweep for sweep, _ in whole.sweeps}
+    for name in {*written.variants, *written.sweeps} - used:
         raise UserError(f"{name!r} changes only models that are not in `models`.")
-    require_reference(grid)
-    has_readings = any(model_class(name).readings is not Model.readings for name in experiment.models)
-    for metric in experiment.metrics:
+    for one in (whole, grid) if narrowing.against else (whole,):
+        against, names = one.experiment.against, sorted({name for pair in one.params for name in pair})
+        if against not in names:
+            raise UserError(
+                f"`against` is {against!r}, which is no model or variant here. {suggestion(against, names)}"
+            )
+    has_readings = any(model_class(name).readings is not Model.readings for name in written.models)
+    for metric in written.metrics:
         if metric not in METRICS and not has_readings:
             raise UserError(f"There is no metric named {metric!r}. {suggestion(metric, METRICS)}")
-
-
-def require_reference(grid: Grid) -> None:
-    against, names = grid.experiment.against, sorted({name for pair in grid.params for name in pair})
-    if against not in names:
-        raise UserError(f"`against` is {against!r}, which is no model or variant here. {suggestion(against, names)}")
+    return grid
 
 
 def make_rows(grid: Grid, ingested: dict[str, Trial]) -> list[Row]:

@@ -12,11 +12,10 @@ from ktflow.interactions.students import is_simulated
 from ktflow.system.files import remove
 from ktflow.system.hashes import code_hash, value_hash
 from ktflow.tasks.ingest.sources import locate_log, log_files
-from ktflow.workspace.params import complete_params
+from ktflow.workspace.params import complete_params, plain, suggestion
 from ktflow.workspace.paths import TABLE
 from ktflow.workspace.plan import log_hash
 from ktflow.workspace.stage import Params
-from ktflow.workspace.validation import plain, suggestion
 
 
 @dataclass(frozen=True)

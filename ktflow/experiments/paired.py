@@ -1,16 +1,13 @@
 """Paired tests of AUC: a bootstrap over the test students, whom all folds and seeds share, with Holm's correction."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 import polars as pl
 
 from ktflow.experiments.file import DEFAULT
-from ktflow.experiments.grid import Row
-from ktflow.experiments.results import NAMES
+from ktflow.experiments.grid import NAMES, Row
 from ktflow.experiments.trial import Trial
 from ktflow.kt_models.base.corpus import Array
-from ktflow.kt_models.evaluation import resampled_auc
+from ktflow.kt_models.evaluation import interval, resampled_auc
 from ktflow.system.frames import read_parquet
 from ktflow.workspace.paths import PREDICTIONS
 
@@ -28,8 +25,8 @@ SCHEMA = (
 def paired_frame(rows: list[Row], against: str) -> pl.DataFrame:
     """Each row less its reference, averaged over the folds and seeds that both have finished."""
     couples = _couples(rows, against)
-    bootstrap = _Bootstrap(min(max(RESAMPLES_EACH * len(couples), MIN_RESAMPLES), MAX_RESAMPLES))
-    records = [record for row, reference in couples if (record := bootstrap.compare(row, reference))]
+    resamples, areas = min(max(RESAMPLES_EACH * len(couples), MIN_RESAMPLES), MAX_RESAMPLES), dict[str, Array]()
+    records = [record for row, reference in couples if (record := _compare(row, reference, resamples, areas))]
     frame = pl.DataFrame(records, SCHEMA)
     # An untested comparison counts too, so that a partial run is corrected as the whole one will be.
     p = np.append(frame["p"].fill_null(1).to_numpy(), np.ones(len(couples) - len(frame)))
@@ -46,9 +43,9 @@ def holm(p: Array) -> Array:
 def bootstrap_test(difference: float, resampled: Array) -> dict[str, float]:
     """The 95% interval, and the two-sided p-value: how often resampling moves the difference by its own size."""
     resampled = resampled[~np.isnan(resampled)]
-    low, high = np.percentile(resampled, [2.5, 97.5])
+    low, high = interval(resampled)
     as_far = int((np.abs(resampled - difference) >= abs(difference)).sum())
-    return {"low": float(low), "high": float(high), "p": (as_far + 1) / (len(resampled) + 1)}
+    return {"low": low, "high": high, "p": (as_far + 1) / (len(resampled) + 1)}
 
 
 def _couples(rows: list[Row], against: str) -> list[tuple[Row, Row]]:
@@ -60,39 +57,29 @@ def _couples(rows: list[Row], against: str) -> list[tuple[Row, Row]]:
     return [(row, other) for row, other in zip(rows, references, strict=True) if other and other != row]
 
 
-@dataclass
-class _Bootstrap:
-    resamples: int
-    areas: dict[str, Array] = field(default_factory=dict)  # trial -> its AUC in each resample
-
-    def compare(self, row: Row, reference: Row) -> dict[str, object] | None:
-        shared = (
-            (trial, reference.trials[repeat]) for repeat, trial in row.trials.items() if repeat in reference.trials
-        )
-        pairs = [pair for pair in shared if all(trial.finished and _auc(trial) is not None for trial in pair)]
-        if not pairs:
-            return None
-        differences = np.array([_auc(one) - _auc(other) for one, other in pairs])
-        students = min(one.result.measured["test"]["students"] for one, _ in pairs)
-        record = {name: getattr(row, name) for name in NAMES} | {
-            "against_model": reference.model,
-            "against_variant": reference.variant,
-            "pairs": len(pairs),
-            "students": students,
-            "difference": differences.mean(),
-            "sd": differences.std(ddof=1) if len(pairs) > 1 else None,
-        }
-        if students < MIN_STUDENTS:
-            return record
-        resampled = np.mean([self._areas(one) - self._areas(other) for one, other in pairs], axis=0)
-        return record | {"resamples": self.resamples} | bootstrap_test(differences.mean(), resampled)
-
-    def _areas(self, trial: Trial) -> Array:
-        if trial.key not in self.areas:
-            predictions = read_parquet(trial.path(PREDICTIONS))
-            scored = predictions.filter(pl.col("split") == "test", pl.col("position") > 0)
-            self.areas[trial.key] = resampled_auc(scored, self.resamples)
-        return self.areas[trial.key]
+def _compare(row: Row, reference: Row, resamples: int, areas: dict[str, Array]) -> dict[str, object] | None:
+    """`areas` keeps each trial's AUC in each resample, for the next comparison."""
+    shared = ((trial, reference.trials[repeat]) for repeat, trial in row.trials.items() if repeat in reference.trials)
+    pairs = [pair for pair in shared if all(trial.finished and _auc(trial) is not None for trial in pair)]
+    if not pairs:
+        return None
+    differences = np.array([_auc(one) - _auc(other) for one, other in pairs])
+    students = min(one.result.measured["test"]["students"] for one, _ in pairs)
+    record = {name: getattr(row, name) for name in NAMES} | {
+        "against_model": reference.model,
+        "against_variant": reference.variant,
+        "pairs": len(pairs),
+        "students": students,
+        "difference": differences.mean(),
+        "sd": differences.std(ddof=1) if len(pairs) > 1 else None,
+    }
+    if students < MIN_STUDENTS:
+        return record
+    for trial in (trial for pair in pairs for trial in pair if trial.key not in areas):
+        scored = read_parquet(trial.path(PREDICTIONS)).filter(pl.col("position") > 0, split="test")
+        areas[trial.key] = resampled_auc(scored, resamples)
+    resampled = np.mean([areas[one.key] - areas[other.key] for one, other in pairs], axis=0)
+    return record | {"resamples": resamples} | bootstrap_test(differences.mean(), resampled)
 
 
 def _auc(trial: Trial) -> float:

@@ -5,8 +5,7 @@ from itertools import cycle, product
 import plotly.graph_objects as go
 import polars as pl
 
-from ktflow.experiments.grid import Grid
-from ktflow.experiments.results import SIDES
+from ktflow.experiments.grid import SIDES, Grid
 from ktflow.tasks.report.drawing import PALETTE, label, new_chart, render_page
 
 

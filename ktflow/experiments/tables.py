@@ -6,8 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from ktflow.experiments.grid import NAMES
 from ktflow.experiments.paired import MIN_STUDENTS
-from ktflow.experiments.results import FAILED, NAMES
+from ktflow.experiments.trial import FAILED
 from ktflow.registry import markdown
 
 SIDE_TITLES = {"valid": "Validation students", "test": "Test students"}

@@ -39,7 +39,6 @@ class Tracker:
                 client.delete_run(earlier.info.run_id)
             tags |= identity | {"model": trial.model} | ({"failure": failure[:1000]} if failure else {})
             run = client.create_run(self.experiment, tags=tags, run_name=name[:250]).info.run_id
-            log_values(
-                client, run, {key: value for key, value in trial.params.items() if key not in NOT_LOGGED}, series
-            )
+            params = {key: value for key, value in trial.params.items() if key not in NOT_LOGGED}
+            log_values(client, run, params, series)
             client.set_terminated(run, "FAILED" if failure else "FINISHED")

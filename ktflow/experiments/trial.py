@@ -22,6 +22,7 @@ from ktflow.workspace.stage import Params, file_name
 from ktflow.workspace.stages import PRODUCERS, STAGES
 
 COST = "cost.json"
+FINISHED, FAILED, NOT_RUN = "finished", "failed", "not run"
 SECONDS = ("wall_seconds", "cpu_seconds")
 
 Work = Callable[[], object]  # can be pickled, and leaves its result in the trials' folder
@@ -51,6 +52,11 @@ class Trial:
     @property
     def finished(self) -> bool:
         return self.folder("evaluate").exists()
+
+    @property
+    def failure(self) -> Path:
+        """Why it last failed, for the tables only: the next run tries again."""
+        return self.root / "failures" / self.key
 
     @cached_property
     def result(self) -> TrainedModel:

@@ -30,22 +30,10 @@ from ktflow.system.frames import write_frame
 from ktflow.system.hashes import value_hash
 from ktflow.workspace.params_file import dump_yaml
 from ktflow.workspace.stage import look_up
-from ktflow.workspace.validation import build_section
 
 RANDOM_TRIALS = 5  # before the sampler and the pruner begin to use what they have seen
 OUTCOME = "outcome.json"
 STATES = {"finished": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
-
-
-@dataclass(frozen=True)
-class Interval:
-    low: float | None = None
-    high: float | None = None
-    log: bool = False
-
-    def __post_init__(self) -> None:
-        if self.low is None or self.high is None or not self.low < self.high or (self.log and self.low <= 0):
-            raise ValueError("a range needs `low` and a greater `high`; with `log`, both must be above 0")
 
 
 @dataclass(frozen=True)
@@ -80,11 +68,13 @@ def _distribution(model: str, common: Settings, key: str, given: Any) -> BaseDis
         for choice in given:
             complete(model, common, {key: choice})
         return CategoricalDistribution(range(len(given)))
-    if not isinstance(given, dict):
+    if not isinstance(given, dict) or given.keys() - {"log"} != {"low", "high"} or given.get("log", 0) not in (0, 1):
         raise UserError("Give a list of choices, or a range such as {low: 0.001, high: 0.1, log: true}.")
-    log = build_section(Interval, given).log
     # Both ends take the parameter's own type.
     low, high = (look_up(complete(model, common, {key: given[end]}), key) for end in ("low", "high"))
+    log = bool(given.get("log"))
+    if type(low) not in (int, float) or not low < high or (log and low <= 0):
+        raise UserError("A range needs a number as `low` and a greater `high`; with `log`, both must be above 0.")
     return IntDistribution(low, high, log) if isinstance(low, int) else FloatDistribution(low, high, log)
 
 
@@ -147,15 +137,11 @@ class Search:
         else:
             outcome, seconds = (json.loads((folder / file).read_bytes()) for file in (OUTCOME, COST))
             attempt = Attempt(settings, outcome["status"], outcome["curve"], seconds)
-        series = {"train/valid_auc": list(enumerate(attempt.curve, start=1))}
-        series |= {
-            name: [(0, value)]
-            for name, value in {"valid_auc": attempt.auc, **attempt.seconds}.items()
-            if value is not None
-        }
-        self.tracker.log(
-            key, name, trial, series, failure, data=next(iter(self.experiment.data)), outcome=attempt.status
-        )
+        totals = attempt.seconds | ({} if attempt.auc is None else {"valid_auc": attempt.auc})
+        series = {name: [(0, value)] for name, value in totals.items()}
+        series["train/valid_auc"] = list(enumerate(attempt.curve, start=1))
+        (data,) = self.experiment.data
+        self.tracker.log(key, name, trial, series, failure, data=data, outcome=attempt.status)
         return _shown(name, attempt)
 
 
@@ -199,19 +185,16 @@ def write_best(experiment: Experiment, attempts: list[Attempt], out: Path) -> No
     (out / "best.yaml").unlink(missing_ok=True)
     if finished := [attempt for attempt in attempts if attempt.status == "finished"]:
         best = max(finished, key=lambda attempt: attempt.auc or 0)
+        (model,), changed = experiment.models, nested(experiment.set, best.settings)
+        sections = {name: section for name, section in complete(model, changed).items() if name in (model, *changed)}
         text = (
             f"# Validation AUC {figure(best.auc)}, against {figure(attempts[0].auc)} before tuning. "
-            "Put these sections in params.yaml, in place of any of the same name.\n"
-        ) + _sections(next(iter(experiment.models)), experiment.set, best.settings)
+            f"Put these sections in params.yaml, in place of any of the same name.\n{dump_yaml(sections).decode()}"
+        )
         replace_bytes(out / "best.yaml", text.encode())
         print(f"\n{text}\n# The results are in {out}", flush=True)
     if failed := sum(attempt.status == "failed" for attempt in attempts):
         raise UserError(f"{failed} of {len(attempts)} attempts failed. The next run tries them again.")
-
-
-def _sections(model: str, *layers: Settings) -> str:
-    changed = {model, *nested(*layers)}
-    return dump_yaml({name: section for name, section in complete(model, *layers).items() if name in changed}).decode()
 
 
 def _shown(name: str, attempt: Attempt) -> Attempt:

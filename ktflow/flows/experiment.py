@@ -17,7 +17,7 @@ from prefect_dask.task_runners import DaskTaskRunner
 from ktflow.errors import UserError
 from ktflow.experiments.trial import Runner, Work
 from ktflow.flows.server import prefect_api
-from ktflow.system.worker import Worker
+from ktflow.system.processes import Worker
 
 FLOW_NAME = "ktflow-experiment"
 CONNECT_SECONDS = 10

@@ -19,17 +19,17 @@ from prefect.states import Failed
 from prefect.types.entrypoint import EntrypointType
 from pydantic import ValidationError
 
-from ktflow.errors import UserError
-from ktflow.flows.server import prefect_api, without_password
+from ktflow.errors import UserError, without_password
+from ktflow.flows.server import prefect_api
 from ktflow.system.hashes import value_hash
-from ktflow.system.processes import end_with_parent
+from ktflow.system.processes import WorkerKilledError, end_with_parent
 from ktflow.tasks.register.summary import results_table, results_title
 from ktflow.workspace import paths
 from ktflow.workspace.create import require_workspace
 from ktflow.workspace.params_file import Changes
 from ktflow.workspace.paths import PARAMS
 from ktflow.workspace.plan import plan_run
-from ktflow.workspace.run import Run, may_pass, open_run
+from ktflow.workspace.run import Run, open_run
 
 FLOW_NAME = "ktflow"
 RETRY_SECONDS = 3
@@ -77,7 +77,8 @@ def _run_stages(run: Run) -> None:
 
 
 def _may_pass(task: Any, task_run: Any, state: Any) -> bool:
-    return may_pass(state.data)
+    """Whether the stage may succeed if it is tried again: its process was killed, or a read failed."""
+    return isinstance(state.data, WorkerKilledError | OSError) and not isinstance(state.data, PermissionError)
 
 
 def serve_schedule(root: Path, cron: str, timezone: str, port: int) -> None:

@@ -4,7 +4,6 @@ Prefect's own temporary server has no scheduler, and stays for ever if its paren
 """
 
 import os
-import re
 import socket
 import subprocess
 import sys
@@ -21,7 +20,7 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
-from ktflow.errors import UserError
+from ktflow.errors import UserError, without_password
 from ktflow.system.processes import collect_garbage_less_often, end_with_parent
 
 START_SECONDS = 300
@@ -46,10 +45,6 @@ def prefect_api(home: Path | None = None, port: int = 0) -> Iterator[str]:
         for sender in (EventsWorker, APILogWorker):  # else the last records would miss the server
             stack.callback(sender.drain_all)
         yield url
-
-
-def without_password(url: str) -> str:
-    return re.sub(r"//[^/]*@", "//", url)
 
 
 def _require_reachable(url: str) -> None:
@@ -113,14 +108,11 @@ def _answers(url: str) -> bool:
     return False
 
 
-def _serve(listener: str, parent: str, kind: str) -> None:
+if __name__ == "__main__":
+    descriptor, parent, kind = sys.argv[1:]
     end_with_parent(int(parent))
     collect_garbage_less_often()
-    from prefect.server.api.server import create_app  # noqa: PLC0415 (only the server's process needs it)
+    from prefect.server.api.server import create_app  # slow to import, and only this process needs it
 
     config = uvicorn.Config(create_app(ephemeral=kind == "light", final=True), log_level="error", lifespan="on")
-    uvicorn.Server(config).run([socket.socket(fileno=int(listener))])
-
-
-if __name__ == "__main__":
-    _serve(*sys.argv[1:])
+    uvicorn.Server(config).run([socket.socket(fileno=int(descriptor))])

@@ -7,6 +7,7 @@ from textwrap import fill
 
 import polars as pl
 
+from ktflow.errors import listed
 from ktflow.interactions.options import setting
 
 FILE, LINE = "@file", "@line"  # columns that say where a row came from; a frame's rows have no FILE
@@ -84,9 +85,7 @@ class Account:
         for name, column in self.fields.items():
             lines.append(f"  {name:<9}{column}" + (f" (marks the {self.time_marks})" if name == "time" else ""))
         for role in ("context", "outcome", "ignored"):
-            lines += _listing(
-                f"{role.capitalize()} columns", [name for name, its in self.columns.items() if its == role]
-            )
+            lines += _listing(f"{role.title()} columns", [name for name, its in self.columns.items() if its == role])
         lines += [self.order_note] if self.order_note else []
         lines += _listing("Skipped files", self.skipped_files)
         for heading, tallies in (("Merged", self.merged), ("Dropped", self.dropped), ("Kept", self.noted)):
@@ -114,5 +113,4 @@ def place(row: dict[str, object]) -> str:
 
 
 def _listing(heading: str, names: list[str]) -> list[str]:
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return [fill(f"{heading}: {', '.join(names[:NAMES_SHOWN])}{more}", 120, subsequent_indent="  ")] if names else []
+    return [fill(f"{heading}: {listed(names, NAMES_SHOWN)}", 120, subsequent_indent="  ")] if names else []

@@ -1,5 +1,6 @@
 """Orders whole students' rows, and merges those that are one answer."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import polars as pl
@@ -51,6 +52,16 @@ def to_interactions(rows: pl.DataFrame, log: LogFacts, account: Account) -> tupl
         *(pl.col(slot).alias(name) for slot, name in log.extras.items()),
     )
     return table, pl.DataFrame({ROW: ordered[ROW], "interaction": interaction})
+
+
+def number_answers(entries: Iterable[tuple[str, ...]]) -> Iterator[int]:
+    """For sequence files, whose entries are a concept and then the answer. They repeat an answer for each concept."""
+    number, previous, concepts = 0, None, set[str]()
+    for concept, *answer in entries:
+        if answer != previous or concept in concepts:
+            number, previous, concepts = number + 1, answer, set()
+        concepts.add(concept)
+        yield number
 
 
 def _ordered(rows: pl.DataFrame, keys: list[str], account: Account) -> pl.DataFrame:

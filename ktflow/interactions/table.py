@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -35,29 +35,6 @@ class Roles:
 
     columns: dict[str, Role] = field(default_factory=dict)
     time_marks: Literal["asking", "answering"] = "answering"
-
-    def to_metadata(self) -> dict[str, str]:
-        return {METADATA_KEY: json.dumps(asdict(self))}
-
-
-def check_table(table: pl.DataFrame) -> None:
-    """Raises ValueError, not UserError: a table that fails here is a fault in the ingest or in a format."""
-    expected = {**REQUIRED_COLUMNS, **OPTIONAL_COLUMNS}
-    for name in {*REQUIRED_COLUMNS, *table.columns}:
-        kinds = [expected[name]] if name in expected else [pl.Float64(), pl.String()]
-        if name not in table or table.schema[name] not in kinds:
-            raise ValueError(f"column {name} is {table.schema.get(name)}, not {' or '.join(map(str, kinds))}")
-    student, position = pl.col("student"), pl.col("position")
-    follows = pl.when(student == student.shift()).then(position.shift() + 1).otherwise(0)
-    checks = {
-        "no required value is null": pl.all_horizontal(pl.col(*REQUIRED_COLUMNS).is_not_null()),
-        "correct is 0 or 1": pl.col("correct").is_between(0, 1),
-        "students are in order": student >= student.shift(),
-        "positions count from 0": position == follows,
-    }
-    for rule, holds in table.select(test.all().alias(rule) for rule, test in checks.items()).row(0, named=True).items():
-        if not holds:
-            raise ValueError(f"the table breaks the rule that {rule}")
 
 
 def read_roles(table: Path) -> Roles:

@@ -25,8 +25,8 @@ from ktflow.kt_models.base.model import Batch, Model, Phase, answer_loss
 from ktflow.kt_models.layers.attention import HeadSizes
 from ktflow.kt_models.layers.dropout import QuickDropout
 from ktflow.kt_models.layers.embeddings import mean_of_concepts
-from ktflow.kt_models.layers.graph_encoder import GraphEncoder
-from ktflow.kt_models.layers.recurrent import HistoryLSTM
+from ktflow.kt_models.layers.graph import GraphEncoder
+from ktflow.kt_models.layers.history import HistoryLSTM
 
 CONTRASTED_NODES = 256  # of each kind, drawn from the batch
 
@@ -75,7 +75,6 @@ class Encoded:
 
 class DECKT(Model):
     Config = config_class(Network, Training, Pretraining)
-    rarity: Tensor  # [questions] the mean answers a question, over each question's own
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)
@@ -88,7 +87,8 @@ class DECKT(Model):
         self.dropout = QuickDropout(sizes.dropout)
         self.output = nn.Linear(2 * sizes.width, 1)
         answers = torch.tensor(corpus.question_answers, dtype=torch.float32)
-        self.register_buffer("rarity", torch.where(answers > 0, answers.mean() / answers, 0), persistent=False)
+        # [questions] the mean answers a question, over each question's own
+        self.rarity = nn.Buffer(torch.where(answers > 0, answers.mean() / answers, 0), persistent=False)
 
     def forward(self, batch: Batch) -> Tensor:
         return self._predict(batch, self._encode(batch))

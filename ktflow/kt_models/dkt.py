@@ -10,7 +10,7 @@ from ktflow.kt_models.base.corpus import Corpus
 from ktflow.kt_models.base.model import Batch, Model
 from ktflow.kt_models.layers.dropout import QuickDropout
 from ktflow.kt_models.layers.embeddings import ConceptEmbedding
-from ktflow.kt_models.layers.recurrent import HistoryLSTM
+from ktflow.kt_models.layers.history import HistoryLSTM
 
 
 @dataclass(frozen=True)

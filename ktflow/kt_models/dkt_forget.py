@@ -10,9 +10,8 @@ from ktflow.kt_models.base.config import ModelConfig, config_class
 from ktflow.kt_models.base.corpus import NO_CONCEPT, Corpus
 from ktflow.kt_models.base.model import Batch, Model
 from ktflow.kt_models.layers.dropout import QuickDropout
-from ktflow.kt_models.layers.earlier import find_earlier
 from ktflow.kt_models.layers.embeddings import AnswerEmbedding, ConceptEmbedding
-from ktflow.kt_models.layers.recurrent import HistoryLSTM
+from ktflow.kt_models.layers.history import HistoryLSTM, find_earlier
 
 BINS = 8  # for each measure of forgetting
 TIME_GAPS = ("concept_gap", "gap")

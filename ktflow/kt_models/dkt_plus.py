@@ -12,7 +12,7 @@ from ktflow.kt_models import dkt
 from ktflow.kt_models.base.config import Weight, config_class
 from ktflow.kt_models.base.corpus import NO_CONCEPT
 from ktflow.kt_models.base.model import Batch, answer_loss, masked_mean
-from ktflow.kt_models.layers.recurrent import state_before
+from ktflow.kt_models.layers.history import state_before
 
 
 @dataclass(frozen=True)

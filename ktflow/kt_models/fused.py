@@ -13,7 +13,7 @@ from ktflow.kt_models.base.corpus import UNKNOWN_QUESTION, Corpus, Feature
 from ktflow.kt_models.base.model import Batch, Model, answer_loss, masked_mean
 from ktflow.kt_models.layers.dropout import QuickDropout
 from ktflow.kt_models.layers.embeddings import ConceptEmbedding
-from ktflow.kt_models.layers.recurrent import HistoryLSTM
+from ktflow.kt_models.layers.history import HistoryLSTM
 
 DENSE = 50  # mean answers a question from which each has a vector of its own
 BLOCK_ANSWERS = (100, 600)
@@ -48,9 +48,6 @@ class QuestionEmbedding(nn.Embedding):
     A vector for each rare question would learn its few answers by heart. An unseen question gets zeros.
     """
 
-    blocks: Tensor  # [questions, vectors]
-    weights: Tensor  # [vectors]
-
     def __init__(self, corpus: Corpus, width: int) -> None:
         sizes = dict.fromkeys(BLOCK_ANSWERS, BLOCK_WEIGHT)
         if corpus.interactions >= DENSE * (corpus.questions - 1):
@@ -63,8 +60,8 @@ class QuestionEmbedding(nn.Embedding):
         blocks[UNKNOWN_QUESTION] = 0
         super().__init__(used, width, padding_idx=0)
         nn.init.zeros_(self.weight)
-        self.register_buffer("blocks", torch.from_numpy(blocks), persistent=False)
-        self.register_buffer("weights", torch.tensor(list(sizes.values())), persistent=False)
+        self.blocks = nn.Buffer(torch.from_numpy(blocks), persistent=False)  # [questions, vectors]
+        self.weights = nn.Buffer(torch.tensor(list(sizes.values())), persistent=False)  # [vectors]
 
     def forward(self, input: Tensor) -> Tensor:
         blocks = self.blocks[input.flatten()]
@@ -108,15 +105,13 @@ class Fused(Model):
     """The mean of a few recurrent networks, each added to one linear model of the features."""
 
     Config = config_class(Network, Training)
-    feature_columns: Tensor
-    outcome_columns: Tensor
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)
         left_out = _groups_left_out(config.network, corpus)
         features, outcomes = (_columns(named, left_out) for named in (corpus.features, corpus.outcomes))
-        self.register_buffer("feature_columns", features, persistent=False)
-        self.register_buffer("outcome_columns", outcomes, persistent=False)
+        self.feature_columns = nn.Buffer(features, persistent=False)
+        self.outcome_columns = nn.Buffer(outcomes, persistent=False)
         self.members = nn.ModuleList(
             Member(config.network, corpus, len(features), len(outcomes)) for _ in range(config.network.members)
         )
@@ -146,10 +141,8 @@ class Fused(Model):
 
     def _read(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """[members, B, T] logits, and [members, B, T, O] the errors of the expected outcomes."""
-        features, outcomes = (
-            _select(batch.features, self.feature_columns),
-            _select(batch.outcomes, self.outcome_columns),
-        )
+        features = _select(batch.features, self.feature_columns)
+        outcomes = _select(batch.outcomes, self.outcome_columns)
         read = torch.stack([member(batch, features, outcomes) for member in self.members])
         return read[..., 0] + features @ self.linear, read[..., 1:] - outcomes
 

@@ -10,9 +10,8 @@ from ktflow.kt_models.base.config import Count, Dropout, ModelConfig, MuonTraini
 from ktflow.kt_models.base.corpus import NO_CONCEPT, Corpus
 from ktflow.kt_models.base.model import Batch, Model
 from ktflow.kt_models.layers.dropout import QuickDropout
-from ktflow.kt_models.layers.earlier import find_earlier
-from ktflow.kt_models.layers.graph_convolution import GraphConvolution
-from ktflow.kt_models.layers.recurrent import HistoryLSTM, state_before
+from ktflow.kt_models.layers.graph import GraphConvolution
+from ktflow.kt_models.layers.history import HistoryLSTM, find_earlier, state_before
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,6 @@ class GIKT(Model):
     """
 
     Config = config_class(Network, Training)
-    codes: Tensor  # [concepts] random, so that their sum names a set of concepts
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)
@@ -56,7 +54,8 @@ class GIKT(Model):
         self.start = nn.Parameter(torch.zeros(sizes.width))  # h_0; fixed at 0, it would give a new student 0.5 always
         self.dropout = QuickDropout(sizes.dropout)
         self.student_score, self.question_score = (nn.Linear(sizes.width, 1, bias=False) for _ in range(2))
-        self.register_buffer("codes", torch.randint(2**32, (corpus.concepts,)))
+        # [concepts] random, so that their sum names a set of concepts
+        self.codes = nn.Buffer(torch.randint(2**32, (corpus.concepts,)))
 
     def forward(self, batch: Batch) -> Tensor:
         question, concepts = self.graph(batch.question, batch.concepts)

@@ -13,7 +13,7 @@ from ktflow.kt_models.base.config import ModelConfig, Range, TrainingConfig, Wei
 from ktflow.kt_models.base.corpus import Corpus
 from ktflow.kt_models.base.model import Batch, Model
 from ktflow.kt_models.layers.embeddings import ConceptEmbedding, QuestionOffsets
-from ktflow.kt_models.layers.recurrent import state_before
+from ktflow.kt_models.layers.history import state_before
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,13 @@ class IRT(Model):
     """
 
     Config = config_class(Network, Training)
-    grid: Tensor  # [G] in deviations
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)
         self.concepts = ConceptEmbedding(corpus.concepts, 1, deviation=0)
         self.questions = QuestionOffsets(corpus, 1)
         self.mean, self.log_spread = nn.Parameter(torch.zeros(1)), nn.Parameter(torch.zeros(1))
-        self.register_buffer("grid", torch.linspace(-4, 4, config.network.abilities), persistent=False)
+        self.grid = nn.Buffer(torch.linspace(-4, 4, config.network.abilities), persistent=False)  # [G] in deviations
 
     def forward(self, batch: Batch) -> Tensor:
         ability = self.mean + self.log_spread.exp() * self.grid

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from ktflow.kt_models.base.config import ModelConfig, TrainingConfig, Weight, Whole, config_class
 from ktflow.kt_models.base.corpus import NO_CONCEPT, Corpus
 from ktflow.kt_models.base.model import Batch, Model
-from ktflow.kt_models.layers.earlier import find_earlier
 from ktflow.kt_models.layers.embeddings import QuestionOffsets
+from ktflow.kt_models.layers.history import find_earlier
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ktflow.kt_models.layers.attention import AttentionBlock, AttentionSizes, at
 from ktflow.kt_models.layers.attention_mask import attend_in_blocks, history_blocks
 from ktflow.kt_models.layers.dropout import QuickDropout
 from ktflow.kt_models.layers.embeddings import ConceptEmbedding, QuestionOffsets
-from ktflow.kt_models.layers.recurrent import state_before
+from ktflow.kt_models.layers.history import state_before
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,6 @@ class SAINT(Model):
     """
 
     Config = config_class(Network, Training)
-    slopes: Tensor  # [heads]
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)
@@ -50,7 +49,7 @@ class SAINT(Model):
         )
         self.dropout = QuickDropout(sizes.dropout)
         self.output = nn.Linear(sizes.width, 1)
-        self.register_buffer("slopes", head_slopes(sizes.heads, steepest=2), persistent=False)
+        self.slopes = nn.Buffer(head_slopes(sizes.heads, steepest=2), persistent=False)  # [heads]
 
     def forward(self, batch: Batch) -> Tensor:
         reach = self.config.network.reach

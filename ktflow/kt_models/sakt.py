@@ -28,7 +28,6 @@ class SAKT(Model):
     """
 
     Config = config_class(AttentionSizes, Training)
-    slopes: Tensor  # [heads]
 
     def __init__(self, config: ModelConfig[AttentionSizes], corpus: Corpus) -> None:
         super().__init__(config, corpus)
@@ -38,14 +37,13 @@ class SAKT(Model):
         self.block = AttentionBlock(sizes.width, sizes.heads)
         self.dropout = QuickDropout(sizes.dropout)
         self.output = nn.Linear(sizes.width, 1)
-        self.register_buffer("slopes", head_slopes(sizes.heads, steepest=1), persistent=False)
+        self.slopes = nn.Buffer(head_slopes(sizes.heads, steepest=1), persistent=False)  # [heads]
 
     def forward(self, batch: Batch) -> Tensor:
         history = self.dropout(self.answers(batch.concepts[:, : batch.depth], batch.correct[:, : batch.depth]))
         attend = partial(attend_to_history, visible=batch.visible, window=self.config.network.reach, slopes=self.slopes)
-        return self.output(self.dropout(self.block(self.concepts(batch.concepts), history, history, attend))).squeeze(
-            -1
-        )
+        state = self.block(self.concepts(batch.concepts), history, history, attend)
+        return self.output(self.dropout(state)).squeeze(-1)
 
 
 MODEL = SAKT

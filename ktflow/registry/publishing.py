@@ -17,7 +17,7 @@ from ktflow.kt_models import registered_models
 from ktflow.kt_models.evaluation import Series, TrainedModel
 from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.registry.artifacts import location_beside
-from ktflow.registry.card import model_card
+from ktflow.registry.markdown import model_card
 from ktflow.registry.store import Store
 from ktflow.registry.version import FORMAT_VERSION, TRACER_FOLDER, Version
 from ktflow.system.hashes import KTFLOW, code_files

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import polars as pl
@@ -12,14 +13,13 @@ from ktflow.errors import UserError
 from ktflow.interactions.students import is_simulated
 from ktflow.interactions.table import read_parts
 from ktflow.kt_models.evaluation import caution, gather_scored, paired_auc_difference, summarise
-from ktflow.registry.card import measures_table
 from ktflow.registry.loading import load_version
-from ktflow.registry.markdown import code
+from ktflow.registry.markdown import code, measures_table
 from ktflow.registry.moves import move_champion
 from ktflow.registry.seen import unseen_students
 from ktflow.registry.store import Store
 from ktflow.registry.version import CHAMPION, Version
-from ktflow.system.frames import scan_parquet, spooled
+from ktflow.system.frames import scan_parquet, spool
 
 MIN_STUDENTS = 5  # with fewer, an interval from resampling students means nothing
 
@@ -55,8 +55,8 @@ def compare(store: Store, table: Path, champion: Version, challenger: Version) -
         scored = old.score(log).with_columns(*old.bank.exposure(log))
         return scored.drop("question").with_columns(challenger_p=new.score(log)["p"])
 
-    with spooled(map(score, read_parts(table, students)), table.parent) as on_disk:
-        scored = gather_scored(on_disk)
+    with TemporaryDirectory(dir=table.parent, prefix=".spool-") as scratch:
+        scored = gather_scored(pl.concat(spool(map(score, read_parts(table, students)), Path(scratch))))
     challengers = scored.with_columns(p="challenger_p")
     interval = paired_auc_difference(challengers, scored)
     if not all(map(math.isfinite, interval)):
@@ -168,16 +168,13 @@ def _pass_review(store: Store, table: Path, champion: Version, challenger: Versi
     try:
         comparison = compare(store, table, champion, challenger)
     except UserError as error:
-        raise _refusal(challenger, champion, str(error)) from error
-    write_up(store, comparison)
-    grounds = f"Review: {verdict_in_words(comparison)}"
-    if comparison.verdict == "worse":
-        raise _refusal(challenger, champion, grounds)
-    return grounds
-
-
-def _refusal(challenger: Version, champion: Version, grounds: str) -> UserError:
-    return UserError(
+        grounds = str(error)
+    else:
+        write_up(store, comparison)
+        grounds = f"Review: {verdict_in_words(comparison)}"
+        if comparison.verdict != "worse":
+            return grounds
+    raise UserError(
         f"Did not promote {challenger} over {champion}. {grounds}\n"
         f"To promote it regardless, use `kt promote {challenger.number} --force`."
     )

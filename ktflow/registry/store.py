@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from sqlalchemy.exc import SQLAlchemyError
 
-from ktflow.errors import UserError
+from ktflow.errors import UserError, without_password
 from ktflow.registry.artifacts import sqlite_file, sqlite_uri
 from ktflow.registry.version import DEFAULT_NAME, Version
 from ktflow.system.files import written_whole
@@ -52,8 +52,7 @@ class Store:
         return sqlite_file(self.uri)
 
     def __str__(self) -> str:
-        """For messages, so without a password."""
-        return str(self.database or re.sub(r"//.*@", "//", self.uri))
+        return str(self.database or without_password(self.uri))
 
     @contextmanager
     def connect(self) -> Iterator[MlflowClient]:

@@ -1,6 +1,8 @@
-"""The service's routes: JSON in, one call to the champion's Tracer, JSON out."""
+"""The service's routes, and who may call them: anyone on this machine, or anyone who has the token."""
 
+import ipaddress
 import json
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
 from typing import Any
@@ -9,18 +11,21 @@ import anyio
 import polars as pl
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ktflow.errors import UserError
 from ktflow.interactions.cells import json_as_text, split_on_bars
 from ktflow.interactions.frames import ANSWER_FIELDS
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.service import schemas
-from ktflow.service.access import RequireToken
 from ktflow.service.champion import Champion
 
 CONCURRENT_PREDICTIONS = 4  # enough that a long history does not hold up short ones; few enough to bound memory
 QUICK_ROWS = 500  # a prediction up to this size is made at once: handing it to a thread would cost a tenth more
 SHOWN_ERRORS = 10
+TOKEN_VARIABLE = "KT_TOKEN"
+OPEN_PATHS = ("/health", "/docs", "/openapi.json")
 
 
 def create_app(champion: Champion, token: str = "") -> FastAPI:
@@ -100,3 +105,32 @@ async def _invalid(request: Request, error: Exception) -> Response:
     else:
         found = [{"loc": ["body"], "msg": str(error), "type": "value_error"}]
     return Response(json.dumps({"detail": found}), 422, media_type="application/json")
+
+
+def require_token_beyond_loopback(host: str, token: str) -> None:
+    try:
+        loopback = host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        loopback = False
+    if not loopback and not token:
+        raise UserError(
+            f"Other machines could reach --host {host!r}, so it needs a token. Set {TOKEN_VARIABLE} to a long random "
+            "secret, which callers send as `Authorization: Bearer ...`."
+        )
+
+
+class RequireToken:
+    """Middleware rather than a dependency, so that a stranger's request is refused before its body is read."""
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self.app = app
+        self.token = token.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        respond = self.app
+        if scope["type"] == "http" and scope["path"] not in OPEN_PATHS:
+            scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+            if scheme.lower() != b"bearer" or not secrets.compare_digest(given, self.token):
+                detail = {"detail": "Send the service's token as `Authorization: Bearer ...`."}
+                respond = JSONResponse(detail, 401, {"WWW-Authenticate": "Bearer"})
+        await respond(scope, receive, send)

@@ -1,9 +1,8 @@
 """Holds the model in service, and swaps it when the registry names another."""
 
 import logging
-import threading
 import time
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -12,13 +11,13 @@ from ktflow.registry.loading import load_version
 from ktflow.registry.store import Store
 from ktflow.registry.version import Version
 
+POLL_SECONDS = 1.0
 RETRY_SECONDS = 30  # before another try at a version that failed to load
 
 logger = logging.getLogger("uvicorn.error")
 
 
-@dataclass(frozen=True)
-class Served:
+class Served(NamedTuple):
     version: Version
     tracer: Tracer
 
@@ -34,8 +33,9 @@ class Champion:
         self.problem: str | None = None  # why `current` may be out of date
         self.current = self._load(self._store.find(wanted))
 
-    def follow(self, every_seconds: float, stop: threading.Event) -> None:
-        while not stop.wait(every_seconds):
+    def follow(self) -> None:
+        while True:
+            time.sleep(POLL_SECONDS)
             self.refresh()
 
     def refresh(self) -> None:

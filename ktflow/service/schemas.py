@@ -32,23 +32,20 @@ class Interaction(Candidate):
     correct: Id | Annotated[bool, Strict()] | Whole | FiniteFloat
 
 
-def _of_one_student(rows: list[Any]) -> list[Any]:
+def _one_student(rows: list[Any]) -> list[Any]:
     if len({row.get("student") for row in rows} - {None}) > 1:
         raise ValueError("these rows name more than one student; send a request for each")
     return rows
 
 
-OneStudent = AfterValidator(_of_one_student)
-
-
 class HistoryRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    history: Annotated[list[Interaction], FailFast(), Field(max_length=MAX_HISTORY), OneStudent]
+    history: Annotated[list[Interaction], FailFast(), Field(max_length=MAX_HISTORY), AfterValidator(_one_student)]
 
 
 class PredictRequest(HistoryRequest):
-    candidates: Annotated[list[Candidate], FailFast(), Field(max_length=MAX_CANDIDATES), OneStudent]
+    candidates: Annotated[list[Candidate], FailFast(), Field(max_length=MAX_CANDIDATES), AfterValidator(_one_student)]
 
 
 class RecommendRequest(HistoryRequest):

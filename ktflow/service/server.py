@@ -11,11 +11,8 @@ import uvicorn
 
 from ktflow.errors import UserError
 from ktflow.registry.store import open_store
-from ktflow.service.access import TOKEN_VARIABLE, require_token_beyond_loopback
-from ktflow.service.app import create_app
+from ktflow.service.app import TOKEN_VARIABLE, create_app, require_token_beyond_loopback
 from ktflow.service.champion import Champion
-
-POLL_SECONDS = 1.0
 
 
 def serve(workspace: Path, model: str, host: str, port: int) -> None:
@@ -33,9 +30,5 @@ def serve(workspace: Path, model: str, host: str, port: int) -> None:
     address = f"[{host}]" if ":" in host else host
     print(f"Serving {champion.current.version} at http://{address}:{listener.getsockname()[1]}", flush=True)
     gc.freeze()  # otherwise a full collection walks all of torch's objects, and stalls a request
-    stop = threading.Event()
-    threading.Thread(target=champion.follow, args=(POLL_SECONDS, stop), daemon=True).start()
-    try:
-        uvicorn.Server(config).run([listener])
-    finally:
-        stop.set()
+    threading.Thread(target=champion.follow, daemon=True).start()
+    uvicorn.Server(config).run([listener])

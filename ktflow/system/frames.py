@@ -1,10 +1,9 @@
 """Data frames on disk: Parquet or CSV by the suffix, written whole or not at all."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from typing import Literal
 
 import polars as pl
@@ -60,13 +59,6 @@ def spool(parts: Iterable[pl.DataFrame], scratch: Path) -> list[pl.LazyFrame]:
         part.write_parquet(folder / str(number), compression="lz4", statistics=False)
         waiting.append(scan_parquet(folder / str(number)))
     return waiting
-
-
-@contextmanager
-def spooled(parts: Iterable[pl.DataFrame], folder: Path) -> Iterator[pl.LazyFrame]:
-    """The parts as one frame that waits on disk, in a scratch folder within `folder`."""
-    with TemporaryDirectory(dir=folder, prefix=".spool-") as scratch:
-        yield pl.concat(spool(parts, Path(scratch)))
 
 
 def joined(items: pl.Expr) -> pl.Expr:

@@ -3,9 +3,9 @@
 import json
 import logging
 import shutil
-from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from ktflow.kt_models.base.scores import auc
 from ktflow.kt_models.evaluation import calibration_bins, gather_scored, summarise
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.kt_models.training.checkpoint import CURVE
-from ktflow.system.frames import ROW_GROUP_ROWS, read_parquet, spooled
+from ktflow.system.frames import ROW_GROUP_ROWS, read_parquet, spool
 
 PREDICTION_COLUMNS = ("student", "position", "question", "correct", "p", "split")
 EXPOSURE_COLUMNS = ("question_answers", "rare_concept")
@@ -28,8 +28,13 @@ log = logging.getLogger(__name__)
 def evaluate(folder: Path, table: Path, split: Path, predictions: Path, metrics: Path, plots: Path) -> None:
     tracer = Tracer.load(folder)
     students = read_parquet(split).filter(pl.col("split") != "train").select("student", "split")
-    measured = {}
-    with spooled(_scored_parts(tracer, table, students), predictions.parent) as scored:
+    side_of, measured = dict(students.iter_rows()), {}
+    parts = (
+        tracer.score_table(part).with_columns(*tracer.bank.exposure(part), split=look_up_students(part, side_of))
+        for part in read_parts(table, students["student"])
+    )
+    with TemporaryDirectory(dir=predictions.parent) as scratch:
+        scored = pl.concat(spool(parts, Path(scratch)))
         scored.select(PREDICTION_COLUMNS).sink_parquet(predictions, row_group_size=ROW_GROUP_ROWS)
         answers = scored.select(pl.len()).collect().item()
         readings = [name for name in scored.collect_schema() if name not in (*PREDICTION_COLUMNS, *EXPOSURE_COLUMNS)]
@@ -45,12 +50,6 @@ def evaluate(folder: Path, table: Path, split: Path, predictions: Path, metrics:
     _auc_by_frequency(rows).write_csv(plots / "frequency.csv", float_precision=5)
     shutil.copyfile(folder / CURVE, plots / CURVE)
     log.info("Scored %s answers of %s students with %s", f"{answers:,}", f"{len(students):,}", tracer.name)
-
-
-def _scored_parts(tracer: Tracer, table: Path, students: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    side_of = dict(students.iter_rows())
-    for part in read_parts(table, students["student"]):
-        yield tracer.score_table(part).with_columns(*tracer.bank.exposure(part), split=look_up_students(part, side_of))
 
 
 def _roc(scored: pl.DataFrame) -> pl.DataFrame:

@@ -78,7 +78,5 @@ def _survey(table: Path, training: pl.DataFrame, sample_rows: int) -> tuple[pl.D
 
 
 def _save(sequences: Sequences, path: Path) -> None:
-    halved = replace(
-        sequences, features=sequences.features.astype(np.float16), outcomes=sequences.outcomes.astype(np.float16)
-    )
-    halved.save(path)
+    features, outcomes = sequences.features.astype(np.float16), sequences.outcomes.astype(np.float16)
+    replace(sequences, features=features, outcomes=outcomes).save(path)

@@ -14,7 +14,7 @@ from ktflow.kt_models.base.scores import fit_calibration
 from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.kt_models.tracer.saved import SavedModel
 from ktflow.kt_models.training.checkpoint import CURVE, Epoch, append_curve
-from ktflow.kt_models.training.distributed.hosts import lead_job
+from ktflow.kt_models.training.distributed import lead_job
 from ktflow.kt_models.training.job import Job
 from ktflow.kt_models.training.trainer import Trainer
 

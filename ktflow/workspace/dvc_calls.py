@@ -57,9 +57,6 @@ class Dvc:
         graph = self.repo.index.graph.subgraph(own).reverse()
         return {stage.addressing: stage for stage in networkx.lexicographical_topological_sort(graph, own.get)}
 
-    def is_stale(self, name: str) -> bool:
-        return self.stages[name].changed()
-
     def reproduce(self, name: str, run: Callable[[], object]) -> None:
         """Restores the stage's outputs from the cache or, in place of its command, calls `run`. Then records them."""
         stage = self.repo.stage.load_one(paths.PIPELINE, name)  # anew: a failed try pairs new inputs with old outputs
@@ -103,9 +100,8 @@ def recorded_outputs(root: Path) -> Iterator[str]:
     if (root / ".dvc").is_dir() and (root / paths.LOCK).is_file():
         with suppress(DvcException), Repo(str(root)) as repo:
             stages = Lockfile(repo, str(root / paths.LOCK)).load().get("stages", {})
-            for out in (
-                out for stage in stages.values() if " kt stage " in stage["cmd"] for out in stage.get("outs", ())
-            ):
+            own = (stage for stage in stages.values() if " kt stage " in stage["cmd"])
+            for out in (out for stage in own for out in stage.get("outs", ())):
                 listing = Path(repo.cache.local.oid_to_path(out["md5"]))
                 if listing.suffix == ".dir" and listing.exists():
                     yield from (f"{out['path']}/{file['relpath']}" for file in json.loads(listing.read_bytes()))

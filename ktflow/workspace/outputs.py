@@ -6,14 +6,13 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from ktflow.errors import UserError
+from ktflow.errors import UserError, listed
 from ktflow.system.files import remove, replace_bytes
 from ktflow.workspace import paths
 from ktflow.workspace.dvc_calls import recorded_outputs
 from ktflow.workspace.stages import PRODUCERS
 
 WRITTEN = f"{paths.LOCAL}/ktflow_outputs.json"  # the files that ktflow has written here
-NAMES_SHOWN = 10
 
 
 def refuse_foreign_files(root: Path, models: Iterable[str], also: Iterable[str] = ()) -> None:
@@ -23,10 +22,8 @@ def refuse_foreign_files(root: Path, models: Iterable[str], also: Iterable[str] 
     if found - own:  # they may be from `dvc pull`, or from an earlier release
         own |= files_at(root, recorded_outputs(root))
     if foreign := sorted(found - own):
-        more = f" and {len(foreign) - NAMES_SHOWN:,} more" if len(foreign) > NAMES_SHOWN else ""
         raise UserError(
-            f"{root} holds files that ktflow did not write, where a run would replace them: "
-            f"{', '.join(foreign[:NAMES_SHOWN])}{more}.\n"
+            f"{root} holds files that ktflow did not write, where a run would replace them: {listed(foreign, 10)}.\n"
             "Move them, or give ktflow a folder of its own with --workspace."
         )
     if (root / paths.PIPELINE).exists():

@@ -13,10 +13,9 @@ from ruamel.yaml.error import YAMLError
 from ktflow.errors import UserError
 from ktflow.kt_models import model_class, model_names
 from ktflow.tasks.ingest.options import LogOptions
-from ktflow.workspace.params import RunParams, SharedParams
+from ktflow.workspace.params import RunParams, SharedParams, plain
 from ktflow.workspace.paths import PARAMS
 from ktflow.workspace.stages import DataParams
-from ktflow.workspace.validation import plain
 
 HEADER = """\
 # Parameters of this workspace. Edit them here, or with `kt run --set KEY=VALUE`.
@@ -84,8 +83,7 @@ def _change_data(document: dict[str, Any], changes: Changes, root: Path) -> None
 
 def _default_text() -> bytes:
     values = plain(SharedParams())
-    values = {"data": None} | values | {"data": {"path": None} | values["data"]}
-    return HEADER.encode() + dump_yaml(inline_lists(values))
+    return HEADER.encode() + dump_yaml(inline_lists({"data": {"path": None} | values.pop("data")} | values))
 
 
 def _add_model_sections(document: dict[str, Any]) -> None:

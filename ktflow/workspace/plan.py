@@ -38,9 +38,8 @@ def plan_run(root: Path, text: bytes) -> Plan:
         log, work = locate_log(home(root), **params["data"])[0].resolve(), root / paths.WORK
         if work.is_relative_to(log) or log.is_relative_to(work):
             raise UserError(f"The log {log} overlaps {work}, which each run rewrites. Give it a folder of its own.")
-    return make_plan(params, log_hash(home(root), params["data"], root / paths.LOCAL / "log_hash.json")) | {
-        "source": source
-    }
+    content = log_hash(home(root), params["data"], root / paths.LOCAL / "log_hash.json")
+    return make_plan(params, content) | {"source": source}
 
 
 def make_plan(params: Params, log: str) -> Plan:

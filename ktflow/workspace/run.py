@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from ktflow.errors import UserError
 from ktflow.kt_models import model_names
 from ktflow.system.files import replace_bytes
-from ktflow.system.worker import Worker, WorkerKilledError
+from ktflow.system.processes import Worker, WorkerKilledError
 from ktflow.tasks.guard import ALLOW_SHRINK
 from ktflow.workspace import paths
 from ktflow.workspace.create import prepare_workspace
@@ -29,7 +29,7 @@ class Run:
 
     def stage(self, name: str) -> str | None:
         """Brings one stage up to date. Returns what it printed, or None if it already was."""
-        if not self.dvc.is_stale(name):
+        if not self.dvc.stages[name].changed():
             return None
         self.started.append(name)
         print(f"--- {name}", flush=True)
@@ -39,11 +39,6 @@ class Run:
         except WorkerKilledError as error:
             raise WorkerKilledError(f"The stage {name} stopped. {error} The next run resumes from there.") from None
         return "".join(printed)
-
-
-def may_pass(error: object) -> bool:
-    """Whether the stage may succeed if it is tried again: its process was killed, or a read failed."""
-    return isinstance(error, WorkerKilledError | OSError) and not isinstance(error, PermissionError)
 
 
 @contextmanager
@@ -63,7 +58,8 @@ def open_run(root: Path, changes: Changes, allow_shrink: bool = False) -> Iterat
     model_names()  # finds users' models from the current folder, which DVC is about to leave
     prepare_workspace(root)
     with sole_use(root) as dvc, closing(Worker({ALLOW_SHRINK: "1"} if allow_shrink else {})) as worker:
-        text = worker.call(_checked_params, root, changes)
+        text = worker.call(changed_params, root, changes)
+        worker.call(plan_run, root, text)
         records = (root / paths.PARAMS, root / paths.LOCK)
         before = {path: path.read_bytes() if path.exists() else None for path in records}
         replace_bytes(root / paths.PARAMS, text)
@@ -74,12 +70,6 @@ def open_run(root: Path, changes: Changes, allow_shrink: bool = False) -> Iterat
             if not isinstance(error, WorkerKilledError | DiskFullError) and "register" not in run.started:
                 _undo(run, before)
             raise
-
-
-def _checked_params(root: Path, changes: Changes) -> bytes:
-    text = changed_params(root, changes)
-    plan_run(root, text)
-    return text
 
 
 def _undo(run: Run, before: dict[Path, bytes | None]) -> None:

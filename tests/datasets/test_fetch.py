@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 
 from ktflow.cli.app import app
 from ktflow.datasets.benchmarks import BENCHMARKS
-from ktflow.datasets.fetch import deal_students, download, fetch, merge_concepts
+from ktflow.datasets.fetch import deal_students, download, fetch
 from ktflow.errors import UserError
+from ktflow.interactions.answers import number_answers
 
 
 @pytest.fixture
@@ -81,8 +82,8 @@ def test_unknown_benchmark_lists_the_known_ones(mirror, tmp_path):
 
 
 def test_concepts_of_one_answer_merge_and_a_second_try_stays_apart():
-    entries = [("q", "a", "0"), ("q", "b", "0"), ("q", "a", "0"), ("q", "b", "1"), ("r", "a", "1")]
-    assert merge_concepts(entries) == [("q", ["a", "b"], "0"), ("q", ["a"], "0"), ("q", ["b"], "1"), ("r", ["a"], "1")]
+    entries = [("a", "q", "0"), ("b", "q", "0"), ("a", "q", "0"), ("b", "q", "1"), ("a", "r", "1")]
+    assert list(number_answers(entries)) == [1, 1, 2, 3, 4]
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)

@@ -8,8 +8,8 @@ from mlflow import MlflowClient
 
 from ktflow.errors import UserError
 from ktflow.experiments.logs import Benchmarks, ingested_trial
-from ktflow.experiments.output import RESULT_FILES
 from ktflow.experiments.parameters import complete
+from ktflow.experiments.results import RESULT_FILES
 from ktflow.experiments.trial import Trial, make_once
 from ktflow.registry.store import Store
 from ktflow.system.hashes import code_hash

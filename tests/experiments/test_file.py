@@ -4,9 +4,8 @@ import pytest
 
 from ktflow.datasets.benchmarks import BENCHMARKS
 from ktflow.errors import UserError
-from ktflow.experiments.command import checked_grid
 from ktflow.experiments.file import Narrowing
-from ktflow.experiments.grid import in_running_order, make_rows
+from ktflow.experiments.grid import checked_grid, in_running_order, make_rows
 from ktflow.experiments.parameters import complete
 from ktflow.experiments.trial import Trial
 from ktflow.experiments.tuning import Space

@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ktflow.kt_models.base.batching import gather_batch
+from ktflow.kt_models.base.batching import Windows
 from ktflow.kt_models.base.model import answer_loss
 from ktflow.workspace.params_file import Changes, changed_params, parse_params
 
@@ -19,7 +19,7 @@ ROWS = 14
 def student(training_rows):
     """One student's first rows. Rows 4 to 7 are a bundle, and every other row is on concepts 2 and 3."""
     start = training_rows.offsets[[np.diff(training_rows.offsets).argmax()]]
-    batch = gather_batch(training_rows, start, np.array([ROWS]), np.zeros(1, int))
+    batch = Windows(training_rows, start, np.array([ROWS]), np.zeros(1, int)).gather()
     batch.visible[0, 4:8] = 4
     concepts = torch.tensor([[2, 3], [3, 0], [2, 3], [4, 0]]).repeat(4, 1)[None, :ROWS]
     with torch.no_grad():

@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from ktflow.kt_models import model_names
-from ktflow.kt_models.base.batching import gather_batch
+from ktflow.kt_models.base.batching import Windows
 from ktflow.kt_models.tracer.tracer import Tracer
 
 every_model = pytest.mark.parametrize("name", model_names())
@@ -43,7 +43,9 @@ def test_a_student_is_predicted_alike_alone_and_in_a_batch(learnt, training_rows
     with torch.no_grad():
         together = model(batch)
         for student in (lengths.argmin(), lengths.argmax()):
-            alone = gather_batch(training_rows, training_rows.offsets[[student]], lengths[[student]], np.zeros(1, int))
+            alone = Windows(
+                training_rows, training_rows.offsets[[student]], lengths[[student]], np.zeros(1, int)
+            ).gather()
             torch.testing.assert_close(model(alone)[0], together[student, : lengths[student]], atol=1e-5, rtol=0)
 
 
@@ -98,7 +100,7 @@ class Work(TorchDispatchMode):
 def test_work_and_memory_grow_no_faster_than_the_history_and_the_candidates(build, training_rows, name):
     model, work = build(name).eval(), []
     for rows in (1000, 3000):  # half of them candidates
-        batch = gather_batch(training_rows, np.zeros(1, int), np.array([rows]), np.zeros(1, int))
+        batch = Windows(training_rows, np.zeros(1, int), np.array([rows]), np.zeros(1, int)).gather()
         with torch.no_grad(), Work() as counted:
             model(replace(batch, visible=torch.arange(rows).clamp(max=rows // 2)[None], depth=rows // 2))
         work.append(counted)

@@ -78,7 +78,7 @@ def test_its_code_is_its_package_and_what_it_imports_from_beside_it(tmp_path, re
     register(tmp_path / NAME)
     found = code_files(registered_models()[NAME].module)
     assert {name for name in found if not name.startswith("ktflow/")} == {*files, "beside.py"}
-    assert "ktflow/kt_models/layers/recurrent.py" in found
+    assert "ktflow/kt_models/layers/history.py" in found
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from ktflow.errors import UserError
-from ktflow.system.worker import Worker, WorkerKilledError
+from ktflow.system.processes import Worker, WorkerKilledError
 
 
 def test_calls_share_a_process_until_it_is_killed():

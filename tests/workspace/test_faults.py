@@ -85,7 +85,7 @@ def test_ctrl_c_ends_a_run_quietly(workspace, background):
 def test_a_killed_stage_is_tried_again_and_dvc_repro_cannot_interfere(workspace, background, shell, registered):
     run = background(workspace, "ktflow.cli", "run", *SET_LONG)
     run.read_until("epoch 3:")
-    (stage,) = (child for child in psutil.Process(run.pid).children() if "ktflow.system.worker" in child.cmdline())
+    (stage,) = (child for child in psutil.Process(run.pid).children() if "ktflow.system.processes" in child.cmdline())
     stage.suspend()
     assert "is busy" in shell(workspace, "dvc", "repro", fails=True)
     stage.kill()

@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 from ktflow.errors import UserError
 from ktflow.kt_models.base.config import TrainingConfig
 from ktflow.tasks.ingest.options import LogOptions
-from ktflow.workspace.params import SharedParams
+from ktflow.workspace.params import SharedParams, plain
 from ktflow.workspace.params_file import Changes, changed_params, parse_params
 from ktflow.workspace.plan import plan_run
-from ktflow.workspace.validation import plain
 
 CHECKOUT = Path(__file__).parents[2]
 

@@ -1,4 +1,4 @@
-"""The questions and concepts. They follow from the platform's size alone, so every seed meets the same ones."""
+"""What is asked, and when. The questions follow from the platform's size alone, so every seed meets the same ones."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,11 @@ Integers = NDArray[np.int64]
 TOPIC_SIZE = 4  # consecutive concepts that are related
 SECOND_CONCEPT_SHARE = 0.2
 GUESS, SLIP = 0.08, 0.04
+DAY = 86_400.0
+RUN_LENGTH = 6  # mean answers on a concept before moving on
+RUNS_A_SESSION = 2.5
+LENGTH_SPREAD = 0.8  # of the logarithm of a history's length
+MOVES = {-2: 0.05, -1: 0.1, 0: 0.1, 1: 0.6, 2: 0.15}  # step through the concepts from run to run: its chance
 
 
 @dataclass(frozen=True)
@@ -70,3 +75,28 @@ def build_curriculum(platform: Platform) -> Curriculum:
         discrimination=rng.lognormal(0, 0.25, questions),
         log_seconds=3.0 + 0.15 * difficulty + rng.normal(0, 0.2, questions),
     )
+
+
+@dataclass(frozen=True)
+class Practice:
+    lengths: Integers  # [students]
+    first_row: Integers  # [students]
+    question: Integers  # [rows], student by student
+    pause: Floats  # [rows], seconds before the question is shown
+
+
+def plan_practice(curriculum: Curriculum, students: int, mean_length: int, rng: np.random.Generator) -> Practice:
+    spread = rng.lognormal(-(LENGTH_SPREAD**2) / 2, LENGTH_SPREAD, students)
+    lengths = np.clip(np.rint(mean_length * spread), 3, 15 * mean_length).astype(np.int64)
+    first_row = np.cumsum(lengths) - lengths
+    rows = int(lengths.sum())
+
+    new_run = rng.random(rows) < 1 / RUN_LENGTH
+    move = new_run * rng.choice(list(MOVES), size=rows, p=list(MOVES.values()))
+    move[first_row] = rng.integers(curriculum.concepts, size=students)
+    question = curriculum.draw_questions(np.cumsum(move) % curriculum.concepts, rng)
+
+    new_session = new_run & (rng.random(rows) < 1 / RUNS_A_SESSION)
+    pause = np.where(new_session, DAY * rng.lognormal(0.5, 1.0, rows), 1 + rng.exponential(4, rows))
+    pause[first_row] = rng.uniform(0, 60 * DAY, students)
+    return Practice(lengths, first_row, question, pause)

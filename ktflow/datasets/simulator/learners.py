@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ktflow.datasets.simulator.curriculum import TOPIC_SIZE, Curriculum, Floats, Integers
-from ktflow.datasets.simulator.practice import DAY, Practice
+from ktflow.datasets.simulator.curriculum import DAY, TOPIC_SIZE, Curriculum, Floats, Integers, Practice
 
 MOST_LEARNED = 2.2  # what practice can add to a concept's skill
 LASTING_SHARE = 0.4  # of what is learned; the rest fades

@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 from tqdm import tqdm
 
-from ktflow.datasets.simulator.curriculum import Curriculum, build_curriculum
+from ktflow.datasets.simulator.curriculum import Curriculum, build_curriculum, plan_practice
 from ktflow.datasets.simulator.ednet import write_as_ednet
 from ktflow.datasets.simulator.learners import Learners
 from ktflow.datasets.simulator.platform import Platform
-from ktflow.datasets.simulator.practice import plan_practice
 from ktflow.errors import UserError
 from ktflow.system.frames import check_output, write_parts
 

@@ -15,12 +15,12 @@ ROWS_A_BATCH = 4096
 
 @dataclass(frozen=True)
 class Windows:
-    """The plan of one batch. See `gather_batch`."""
+    """The plan of one batch: which runs of rows it holds."""
 
     sequences: Sequences
     starts: Array
     lengths: Array
-    skipped: Array
+    skipped: Array  # the student's rows before each window, which it does not see
 
     @property
     def rows(self) -> int:
@@ -34,29 +34,25 @@ class Windows:
         return Windows(self.sequences, self.starts[own], self.lengths[own], self.skipped[own]), weight
 
     def gather(self) -> Batch:
-        return gather_batch(self.sequences, self.starts, self.lengths, self.skipped)
-
-
-def gather_batch(sequences: Sequences, starts: Array, lengths: Array, skipped: Array) -> Batch:
-    """Cuts out windows of rows. `skipped` counts the student's rows before each window, which it does not see."""
-    steps = np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)  # padding repeats the last row
-    rows = starts[:, None] + steps
-    concepts = sequences.concept_sets.take(sequences.concept_set[rows], axis=0)
-    used = int((concepts != NO_CONCEPT).any(axis=(0, 1)).sum())
-    visible = np.maximum(sequences.visible[rows] - skipped[:, None], 0)
-    features, outcomes = torch.as_tensor(sequences.features), torch.as_tensor(sequences.outcomes)  # see `Parts`
-    places = send(torch.from_numpy(rows.ravel()), features.device)
-    return Batch(
-        question=torch.from_numpy(sequences.question[rows]).long(),
-        concepts=torch.from_numpy(concepts[..., :used]).long(),
-        features=features.index_select(0, places).unflatten(0, rows.shape).float(),
-        correct=torch.from_numpy(sequences.correct[rows]).float(),
-        outcomes=outcomes.index_select(0, places).unflatten(0, rows.shape).float(),
-        visible=torch.from_numpy(visible).long(),
-        mask=torch.from_numpy(np.arange(lengths.max()) < lengths[:, None]),
-        row=torch.from_numpy(rows),
-        depth=max(int(visible.max()), 1),
-    )
+        sequences, lengths = self.sequences, self.lengths
+        steps = np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)  # padding repeats the last row
+        rows = self.starts[:, None] + steps
+        concepts = sequences.concept_sets.take(sequences.concept_set[rows], axis=0)
+        used = int((concepts != NO_CONCEPT).any(axis=(0, 1)).sum())
+        visible = np.maximum(sequences.visible[rows] - self.skipped[:, None], 0)
+        features, outcomes = torch.as_tensor(sequences.features), torch.as_tensor(sequences.outcomes)  # see `Parts`
+        places = send(torch.from_numpy(rows.ravel()), features.device)
+        return Batch(
+            question=torch.from_numpy(sequences.question[rows]).long(),
+            concepts=torch.from_numpy(concepts[..., :used]).long(),
+            features=features.index_select(0, places).unflatten(0, rows.shape).float(),
+            correct=torch.from_numpy(sequences.correct[rows]).float(),
+            outcomes=outcomes.index_select(0, places).unflatten(0, rows.shape).float(),
+            visible=torch.from_numpy(visible).long(),
+            mask=torch.from_numpy(np.arange(lengths.max()) < lengths[:, None]),
+            row=torch.from_numpy(rows),
+            depth=max(int(visible.max()), 1),
+        )
 
 
 def whole_histories(sequences: Sequences, rows_a_batch: int) -> list[Windows]:

@@ -111,10 +111,6 @@ class Corpus:
     @classmethod
     def load(cls, folder: Path) -> "Corpus":
         fields = json.loads((folder / "corpus.json").read_text())
-        return cls(
-            features=[Feature(**feature) for feature in fields["features"]],
-            outcomes=[Feature(**feature) for feature in fields["outcomes"]],
-            students=fields["students"],
-            screening=Screening(**fields["screening"]),
-            **load_file(folder / "corpus.safetensors"),
-        )
+        fields |= {name: [Feature(**feature) for feature in fields[name]] for name in ("features", "outcomes")}
+        fields["screening"] = Screening(**fields["screening"])
+        return cls(**fields | load_file(folder / "corpus.safetensors"))

@@ -35,7 +35,7 @@ class AttentionSizes(HeadSizes):
 
 
 def attend_to_history(
-    query: Tensor, key: Tensor, value: Tensor, visible: Tensor, window: int, slopes: Tensor | None = None
+    query: Tensor, key: Tensor, value: Tensor, visible: Tensor, window: int, slopes: Tensor
 ) -> Tensor:
     """Attention from each query to the last `window` rows that it may see. A query that sees none gets zeros.
 
@@ -66,13 +66,12 @@ def join_heads(values: Tensor) -> Tensor:
     return values.transpose(1, 2).flatten(2)
 
 
-def _attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor, window: int, slopes: Tensor | None) -> Tensor:
+def _attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor, window: int, slopes: Tensor) -> Tensor:
     sees = visible[:, None, :, None]
     # Not every kernel copes with a query that sees nothing, so it is shown the first row and its result is dropped.
     steps_back = (sees.clamp(min=1) - 1 - torch.arange(key.shape[2], device=key.device)).float()
     bias = torch.zeros_like(steps_back).masked_fill_((steps_back < 0) | (steps_back >= window), -torch.inf)
-    if slopes is not None:
-        bias = torch.addcmul(bias, steps_back, slopes[:, None, None], value=-1)
+    bias = torch.addcmul(bias, steps_back, slopes[:, None, None], value=-1)
     return scaled_dot_product_attention(query, key, value, attn_mask=bias) * (sees > 0)
 
 

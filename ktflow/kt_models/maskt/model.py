@@ -13,8 +13,7 @@ from ktflow.kt_models.base.model import Batch, Model, Phase, answer_loss, masked
 from ktflow.kt_models.layers.attention import Attend, AttentionBlock, HeadSizes, attend_to_history, head_slopes
 from ktflow.kt_models.layers.attention_mask import attend_in_blocks, both_ways_blocks
 from ktflow.kt_models.layers.dropout import QuickDropout
-from ktflow.kt_models.maskt.attention import HistoryAttention, ViewAttention
-from ktflow.kt_models.maskt.embedding import InteractionEmbedding
+from ktflow.kt_models.maskt.layers import HistoryAttention, InteractionEmbedding, ViewAttention
 from ktflow.kt_models.maskt.noise import Corruption, Restoration, corrupt, earlier_twin
 
 
@@ -44,7 +43,6 @@ class Training(TrainingConfig):
 
 class MASKT(Model):
     Config = config_class(Network, Training, Restoration)
-    slopes: Tensor
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)
@@ -58,7 +56,7 @@ class MASKT(Model):
         self.cross_attention = AttentionBlock(width, heads)  # restoration only
         self.dropout = QuickDropout(config.network.dropout)
         self.output = nn.Sequential(nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, 1))
-        self.register_buffer("slopes", head_slopes(heads, steepest=1.0), persistent=False)
+        self.slopes = nn.Buffer(head_slopes(heads, steepest=1.0), persistent=False)
 
     def forward(self, batch: Batch) -> Tensor:
         return self._predict(batch)[0]

@@ -26,20 +26,14 @@ class QuestionBank:
         answers = corpus.concept_answers[corpus.concepts - len(self.concepts) :]
         rarest_first = self.concepts["concept"].gather(answers.argsort(kind="stable"))
         self.common_concepts = rarest_first[round(len(answers) * RARE_CONCEPT_SHARE) :]
-        by_concept = (
-            self.questions.with_columns(concept="concepts")
-            .explode("concept")
-            .drop_nulls("concept")
-            .sort("answers", descending=True, maintain_order=True)
-        )
+        ranked = self.questions.sort("answers", descending=True, maintain_order=True)
+        self.most_answered = ranked.head(PRACTICE_QUESTIONS)
+        by_concept = ranked.with_columns(concept="concepts").explode("concept").drop_nulls("concept")
         asked = pl.col("answers").cast(pl.Float64)
         draws_so_far = (asked.cum_sum() / asked.sum() * TYPICAL_QUESTIONS).round()
         draws = draws_so_far - draws_so_far.shift(fill_value=0)
         weighted = by_concept.with_columns(weight=draws.over("concept") / TYPICAL_QUESTIONS)
         self.typical = weighted.filter(pl.col("weight") > 0).drop("answers")
-        self.most_answered = self.questions.sort("answers", descending=True, maintain_order=True).head(
-            PRACTICE_QUESTIONS
-        )
         self.practice = by_concept.filter(pl.int_range(pl.len()).over("concept") < PRACTICE_QUESTIONS).drop("answers")
 
     def typical_questions(self, wanted: pl.DataFrame) -> pl.DataFrame:

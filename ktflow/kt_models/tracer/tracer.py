@@ -117,7 +117,7 @@ class Tracer:
         if not len(history):
             yield (
                 history,
-                history.select("student") if "student" in given else pl.DataFrame({"student": [ONLY_STUDENT]}),
+                pl.DataFrame({"student": [] if "student" in given else [ONLY_STUDENT]}, {"student": pl.String}),
             )
             return
         firsts = history["student"].is_first_distinct().arg_true().to_list()

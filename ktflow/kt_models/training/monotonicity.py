@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ktflow.kt_models.base.batching import gather_batch
+from ktflow.kt_models.base.batching import Windows
 from ktflow.kt_models.base.corpus import QUERIES, Sequences
 from ktflow.kt_models.base.model import Batch, Model
 
@@ -21,7 +21,7 @@ def draw_contrasts(contrasts: Sequences, rng: np.random.Generator) -> Batch:
     pairs = rng.integers(len(contrasts.offsets) // 2, size=PAIRS_A_STEP)
     students = np.concatenate([2 * pairs, 2 * pairs + 1])
     lengths = np.diff(contrasts.offsets)[students]
-    return gather_batch(contrasts, contrasts.offsets[students], lengths, np.zeros_like(lengths))
+    return Windows(contrasts, contrasts.offsets[students], lengths, np.zeros_like(lengths)).gather()
 
 
 def monotonicity_penalty(model: Model, contrasts: Batch) -> Tensor:

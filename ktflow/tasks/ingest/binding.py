@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ktflow.errors import UserError
+from ktflow.errors import UserError, listed
 from ktflow.interactions.options import FIELDS, setting
 from ktflow.interactions.table import JOINER, OPTIONAL_COLUMNS, REQUIRED_COLUMNS, Role
+from ktflow.tasks.ingest.extras import ExtraColumn
 from ktflow.tasks.ingest.formats.generic import USUAL_OUTCOMES
 from ktflow.tasks.ingest.layout import Column, Found, Layout, Named, key, matching, together
 from ktflow.tasks.ingest.options import LogOptions
@@ -22,30 +23,16 @@ _ROW_NUMBERS = re.compile(r"(unnamed\d+|indexlevel\d+)?")  # what pandas and R l
 
 
 @dataclass(frozen=True)
-class Extra:
-    """A column that goes into the table as context or as an outcome."""
-
-    column: Column
-    name: str
-    role: Role
-    is_category: bool | None  # None if its values must tell
-
-
-@dataclass(frozen=True)
 class Binding:
     fields: dict[str, Found]
     drop: dict[str, Found]
-    extras: list[Extra]
+    extras: dict[Column, ExtraColumn]
     ignored: list[str]
 
     @property
     def columns(self) -> list[Column]:
         founds = (*self.fields.values(), *self.drop.values())
-        return list(dict.fromkeys([*(c for found in founds for c in found.columns), *(e.column for e in self.extras)]))
-
-    @property
-    def ordered_by(self) -> str:
-        return next((name for name in ("order", "time") if name in self.fields), "the file's own order")
+        return list(dict.fromkeys([*(c for found in founds for c in found.columns), *self.extras]))
 
 
 def columns_of(header: Header, prefix: str = "") -> list[Column]:
@@ -92,7 +79,7 @@ def bind(header: Header, table: Sequence[Column], layout: Layout, options: LogOp
         raise UserError(
             f"A column cannot be both a field and context. Check {setting('context')} and {setting('map')}."
         )
-    extras, ignored = [], []
+    extras, ignored = {}, []
     seen: Counter[str] = Counter()
     for column in (column for column in columns if column not in used):
         role = _role(column, columns, header, layout, options)
@@ -105,7 +92,7 @@ def bind(header: Header, table: Sequence[Column], layout: Layout, options: LogOp
         is_category: bool | None = column.is_in(layout.categories) or is_id(name) or None
         if header.roles and column in own:
             is_category = column.name in header.categories
-        extras.append(Extra(column, name if seen[name] == 1 else f"{name} ({seen[name]})", role, is_category))
+        extras[column] = ExtraColumn(name if seen[name] == 1 else f"{name} ({seen[name]})", role, is_category)
     return Binding(fields, drop, extras, ignored)
 
 
@@ -120,7 +107,7 @@ def _with_both(own: Found | None, from_table: Found) -> Found:
 def _check_fields(
     fields: dict[str, Found], columns: list[Column], layout: Layout, options: LogOptions, file: str
 ) -> None:
-    has = f"Its columns are {listed(column.name for column in columns)}."
+    has = f"Its columns are {names_of(columns)}."
     for field, name in options.map.items():
         if field not in fields:
             raise UserError(f"{file} has no column {name!r}, which {setting('map')} names as the {field}. {has}")
@@ -138,9 +125,8 @@ def _check_fields(
         )
 
 
-def listed(names: Iterable[str], most: int = 30) -> str:
-    shown = [repr(name[:40]) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+def names_of(columns: Iterable[Column]) -> str:
+    return listed(dict.fromkeys(repr(column.name[:40]) for column in columns), 30)
 
 
 def _role(column: Column, columns: list[Column], header: Header, layout: Layout, options: LogOptions) -> Role | None:

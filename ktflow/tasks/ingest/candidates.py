@@ -11,7 +11,7 @@ from ktflow.interactions.account import FILE, LINE
 from ktflow.interactions.fields import with_concepts
 from ktflow.interactions.frames import to_queries
 from ktflow.interactions.times import TimeReader
-from ktflow.tasks.ingest.binding import called, columns_of, find_field, free_name, is_id, listed
+from ktflow.tasks.ingest.binding import called, columns_of, find_field, free_name, is_id, names_of
 from ktflow.tasks.ingest.extras import ExtraColumn
 from ktflow.tasks.ingest.formats.generic import TABLE, USUAL
 from ktflow.tasks.ingest.layout import Column, Found, Named, together
@@ -36,9 +36,7 @@ def read_candidates(path: Path, options: LogOptions | None = None) -> pl.DataFra
         name: found for name in ("student", "question", "concepts", "time") if (found := _find(name, columns, options))
     }
     if "question" not in fields and "concepts" not in fields:
-        raise UserError(
-            f"{path} has no column `question`. Its columns are {listed(header.names)}. Rename the right one."
-        )
+        raise UserError(f"{path} has no column `question`. Its columns are {names_of(columns)}. Rename the right one.")
     result = with_concepts(rows.select(FILE, LINE, **{name: found.value for name, found in fields.items()}))
     result = to_queries(result, TimeReader(options.dates)).drop(FILE, LINE, *({"concepts"} - set(fields)))
     used = {column for found in fields.values() for column in found.columns}

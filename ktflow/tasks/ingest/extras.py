@@ -17,7 +17,7 @@ class ExtraColumn:
     name: str
     role: Role
     is_category: bool | None  # None if its values must tell
-    slot: str
+    slot: str = ""  # its name among the rows
     values: int = 0
     numbers: int = 0
     dates: int = 0
@@ -47,11 +47,6 @@ class ExtraColumn:
     @property
     def holds_dates(self) -> bool:
         return 2 * self.dates > self.values
-
-    @property
-    def is_usable(self) -> bool:
-        """Dates, such as when an answer ended, are neither quantities nor categories."""
-        return self.role == "context" or not self.holds_dates
 
     def notes(self) -> dict[str, Tally]:
         texts = self.values - self.numbers

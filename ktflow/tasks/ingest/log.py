@@ -15,7 +15,7 @@ from ktflow.interactions.fields import ORDER_KEYS, FieldRules, with_concepts
 from ktflow.interactions.options import TimeMarks, setting
 from ktflow.interactions.table import Roles
 from ktflow.interactions.times import ORDERS, TimeReader
-from ktflow.tasks.ingest.binding import Binding, bind, called, columns_of, listed
+from ktflow.tasks.ingest.binding import Binding, bind, called, columns_of, names_of
 from ktflow.tasks.ingest.extras import ExtraColumn
 from ktflow.tasks.ingest.layout import Column, key
 from ktflow.tasks.ingest.options import LogOptions
@@ -58,8 +58,8 @@ class Log:
             binding = self._binding(chunk)
             rows = self._answers(chunk, binding)
             kept = [rows[name] for name in (*_PLAIN, "concepts", OTHER_CONCEPTS, *ORDERS) if name in rows]
-            for extra, column in zip(binding.extras, self._extra_columns(binding), strict=True):
-                kept += column.read(rows, rows[extra.column.slot], chunk.header.decimal_comma)
+            for column, extra in zip(binding.extras, self._extra_columns(binding), strict=True):
+                kept += extra.read(rows, rows[column.slot], chunk.header.decimal_comma)
             files.update(chunk.cells[FILE].unique(), [chunk.file])
             self._present.update(column.name for column in kept if column.name not in ORDER_KEYS or column.count())
             yield pl.DataFrame(kept)
@@ -78,7 +78,8 @@ class Log:
         columns.append(concepts.alias("concepts"))
         if "time" in account.fields:
             columns.append(pl.col(self._rules.times.settle(self._layout.month_first)).alias("time"))
-        extras = [extra for extra in self._extras.values() if extra.is_usable]
+        # Dates, such as when an answer ended, are neither quantities nor categories.
+        extras = [extra for extra in self._extras.values() if extra.role == "context" or not extra.holds_dates]
         columns += [extra.reading.alias(extra.slot) for extra in extras]
         roles = Roles({extra.name: extra.role for extra in extras}, self._time_marks())
         ignored = chain(*(binding.ignored for binding in bindings), (extra.name for extra in self._extras.values()))
@@ -144,12 +145,11 @@ class Log:
 
     def _extra_columns(self, binding: Binding) -> list[ExtraColumn]:
         """Files may spell a column's name differently; within one file, each spelling is a column of its own."""
-        columns, own_names = [], {extra.name for extra in binding.extras}
-        for extra in binding.extras:
+        columns, own_names = [], {extra.name for extra in binding.extras.values()}
+        for extra in binding.extras.values():
             name = self._names.setdefault(key(extra.name), extra.name)
             name = extra.name if name in own_names else name
-            new = ExtraColumn(name, extra.role, extra.is_category, f"extra {len(self._extras)}")
-            columns.append(self._extras.setdefault(name, new))
+            columns.append(self._extras.setdefault(name, replace(extra, name=name, slot=f"extra {len(self._extras)}")))
         return columns
 
     def _time_marks(self) -> TimeMarks:
@@ -164,7 +164,7 @@ class Log:
         for option in ("context", "ignore"):
             for name in getattr(self._options, option):
                 if not called(columns, name):
-                    has = listed(dict.fromkeys(column.name for column in columns))
+                    has = names_of(columns)
                     raise UserError(f"The log has no column {name!r}, which {setting(option)} names. It has {has}.")
         kept = account.rows_read - account.rows_dropped
         if kept == 0 and set(account.dropped) - {"empty row"}:
@@ -180,5 +180,6 @@ class Log:
 
 
 def _kind(format_name: str, title: str, binding: Binding) -> str:
+    order = next((name for name in ("order", "time") if name in binding.fields), "the file's own order")
     questions = "with" if "question" in binding.fields else "without"
-    return f"{format_name} ({title}), {questions} questions, ordered by {binding.ordered_by}"
+    return f"{format_name} ({title}), {questions} questions, ordered by {order}"

@@ -9,7 +9,7 @@ import polars as pl
 from ktflow.errors import UserError
 from ktflow.interactions import cells
 from ktflow.interactions.table import JOINER
-from ktflow.tasks.ingest.binding import called, columns_of, find_field, listed
+from ktflow.tasks.ingest.binding import called, columns_of, find_field, names_of
 from ktflow.tasks.ingest.formats.generic import USUAL
 from ktflow.tasks.ingest.layout import Column, Found, Layout, Named
 from ktflow.tasks.ingest.options import LogOptions
@@ -79,6 +79,6 @@ def _question_column(columns: list[Column], name: str, options: LogOptions) -> F
     if found := ids(columns) or USUAL["question"](columns):
         return found
     raise UserError(
-        f"The question table {name} has no column of questions. Its columns are"
-        f" {listed(column.name for column in columns)}.\nName one of them question_id."
+        f"The question table {name} has no column of questions. Its columns are {names_of(columns)}.\n"
+        "Name one of them question_id."
     )

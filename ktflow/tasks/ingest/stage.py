@@ -1,6 +1,8 @@
 """The `ingest` stage: a log in, the interactions table out."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,9 @@ from ktflow.datasets.simulator.log import write_simulated_log
 from ktflow.errors import UserError
 from ktflow.interactions.account import Account
 from ktflow.interactions.answers import to_interactions
-from ktflow.interactions.table import Roles, check_table
+from ktflow.interactions.table import METADATA_KEY, Roles
 from ktflow.system.files import written_whole
-from ktflow.system.frames import ROW_GROUP_ROWS, scan_parquet, spool, write_frame
+from ktflow.system.frames import ROW_GROUP_ROWS, spool, write_parts
 from ktflow.tasks.ingest.log import Log
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.sources import locate_log
@@ -27,11 +29,10 @@ def ingest(source: Path, out: Path, options: LogOptions) -> Account:
         roles, parts = _table_parts(log, draft.parent)
         if log.account.rows_read == log.account.rows_dropped:
             raise UserError(f"{source} is an empty log: it has a header and no rows. Check the export.")
-        if out.suffix.lower() != ".parquet":
-            _write_parquet(parts, roles, draft.with_suffix(".parquet"))
-            write_frame(scan_parquet(draft.with_suffix(".parquet")), draft)
-        else:
+        if out.suffix.lower() == ".parquet":
             _write_parquet(parts, roles, draft)
+        else:
+            write_parts(parts, draft)
     return log.account
 
 
@@ -66,7 +67,6 @@ def _counted(parts: Iterator[pl.DataFrame], account: Account) -> Iterator[pl.Dat
     questions: set[str] = set()
     concepts: set[str] = set()
     for part in parts:
-        check_table(part)
         questions.update(part["question"].unique().to_list())
         concepts.update(part["concepts"].explode().drop_nulls().unique().to_list())
         account.questions, account.concepts = len(questions), len(concepts)
@@ -80,7 +80,8 @@ def _counted(parts: Iterator[pl.DataFrame], account: Account) -> Iterator[pl.Dat
 def _write_parquet(parts: Iterator[pl.DataFrame], roles: Roles, out: Path) -> None:
     tables = (part.rechunk().to_arrow() for part in parts)
     table = next(tables)
-    with pq.ParquetWriter(out, table.schema.with_metadata(roles.to_metadata()), compression="zstd") as writer:
+    schema = table.schema.with_metadata({METADATA_KEY: json.dumps(asdict(roles))})
+    with pq.ParquetWriter(out, schema, compression="zstd") as writer:
         while table is not None:
             writer.write_table(table, ROW_GROUP_ROWS)
             table = next(tables, None)

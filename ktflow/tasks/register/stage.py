@@ -3,6 +3,7 @@
 Each step can be repeated, so the next call completes one that was killed.
 """
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from ktflow.registry.seen import remember_seen_students
 from ktflow.registry.store import Store
 from ktflow.registry.version import CHALLENGER, CHAMPION, Version
 from ktflow.system.hashes import code_hash, file_hash, value_hash
-from ktflow.tasks.register.summary import describe_aliases, describe_results, read_accepted
+from ktflow.tasks.register.summary import describe_aliases, describe_results
 
 LAST_RUN = "last_run"  # a tag of the registered model: the run that the aliases were last set for
 
@@ -47,7 +48,7 @@ def register(
     facts = {
         "data_hash": _recorded_hash(lock_file, table),
         "log_options": {key: value for key, value in data.items() if key != "path"},
-        "simulated": read_accepted(accepted)["simulated"],
+        "simulated": json.loads(accepted.read_bytes())["simulated"],
         "experiment": experiment,
         "interactions": read.interactions,
         "students": read.students,

@@ -2,17 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from ktflow.kt_models.evaluation import caution
+from ktflow.registry.markdown import figure
 from ktflow.registry.version import Version
 
 SIMULATED = "Results on SIMULATED students: they show that the pipeline works, not how a model does on a real log."
-
-
-def read_accepted(accepted: Path) -> dict[str, Any]:
-    """The `guard` stage's record of the log."""
-    return json.loads(accepted.read_bytes())
 
 
 def results_table(all_metrics: Path) -> list[dict[str, str]]:
@@ -22,12 +17,12 @@ def results_table(all_metrics: Path) -> list[dict[str, str]]:
     return [
         {
             "model": name,
-            "valid AUC": _figure(sides["valid"]["auc"]),
-            "test AUC": _figure((test := sides["test"])["auc"]),
-            "95% interval": f"{_figure(test['auc_low'])} to {_figure(test['auc_high'])}",
-            "accuracy": _figure(test["accuracy"]),
-            "log loss": _figure(test["log_loss"]),
-            "ECE": _figure(test["ece"]),
+            "valid AUC": figure(sides["valid"]["auc"]),
+            "test AUC": figure((test := sides["test"])["auc"]),
+            "95% interval": f"{figure(test['auc_low'])} to {figure(test['auc_high'])}",
+            "accuracy": figure(test["accuracy"]),
+            "log loss": figure(test["log_loss"]),
+            "ECE": figure(test["ece"]),
             "test answers": f"{test['n']:,}",
             "test students": f"{test['students']:,}",
         }
@@ -36,17 +31,14 @@ def results_table(all_metrics: Path) -> list[dict[str, str]]:
 
 
 def results_title(accepted: Path) -> str:
-    log = read_accepted(accepted)
+    log = json.loads(accepted.read_bytes())
     return SIMULATED if log["simulated"] else f"Results on {log['path']}"
 
 
 def describe_results(all_metrics: Path, accepted: Path) -> str:
     rows = results_table(all_metrics)
     widths = {column: max(len(column), *(len(row[column]) for row in rows)) for column in rows[0]}
-    header = {column: column for column in widths}
-    lines = [
-        "  ".join(row[column].ljust(width) for column, width in widths.items()).rstrip() for row in [header, *rows]
-    ]
+    lines = ["  ".join(map(str.ljust, line, widths.values())).rstrip() for line in [widths, *map(dict.values, rows)]]
     first, *_ = json.loads(all_metrics.read_bytes()).values()
     if warning := caution(first["test"]["students"]):
         lines += ["", warning]
@@ -56,7 +48,7 @@ def describe_results(all_metrics: Path, accepted: Path) -> str:
         "Registry": "kt ui, kt review",
         "Use the model": "kt predict, kt mastery, kt serve",
     }
-    if read_accepted(accepted)["simulated"]:
+    if json.loads(accepted.read_bytes())["simulated"]:
         places["Your own log"] = "kt run --data PATH"
     return "\n".join(
         ["", results_title(accepted), "", *lines, "", *(f"{k:15}{place}" for k, place in places.items()), ""]
@@ -69,7 +61,3 @@ def describe_aliases(challenger: Version | None, champion: Version | None) -> st
     if challenger is None or challenger.number == champion.number:
         return f"The champion is {champion}."
     return f"The challenger is {challenger}: see `kt review`, then `kt promote`.\nThe champion is {champion}."
-
-
-def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.4f}"

@@ -21,25 +21,23 @@ SLICES = {
 
 
 @dataclass(frozen=True)
-class Result:
-    name: str
-    files: TrainedModel
+class Result(TrainedModel):
     colour: str
     valid: dict[str, float | None]
     test: dict[str, float | None]
 
     def plot(self, name: str) -> pl.DataFrame:
-        return read_csv(self.files.plots / f"{name}.csv", infer_schema_length=None)
+        return read_csv(self.plots / f"{name}.csv", infer_schema_length=None)
 
     def curve(self) -> pl.DataFrame:
         numbers = dict.fromkeys(("train_loss", "valid_loss", "valid_auc"), pl.Float64)
-        return read_csv(self.files.folder / "curve.csv", schema_overrides=numbers).fill_nan(None)
+        return read_csv(self.folder / "curve.csv", schema_overrides=numbers).fill_nan(None)
 
 
 def read_results(models: list[TrainedModel]) -> list[Result]:
     """The best on validation students comes first. A model's colour does not depend on its rank."""
     colours = dict(zip(models, cycle(PALETTE)))
-    return [Result(model.name, model, colours[model], **model.measured) for model in best_first(models)]
+    return [Result(m.name, m.folder, m.metrics, m.plots, colours[m], **m.measured) for m in best_first(models)]
 
 
 def interval_chart(results: list[Result]) -> go.Figure | None:
@@ -110,6 +108,7 @@ def auc_curves(results: list[Result]) -> go.Figure:
     curves = [result.curve().drop_nulls("valid_auc") for result in results]
     chart = _by_epoch("Validation AUC", max(map(len, curves)))
     for result, curve in zip(results, curves, strict=True):
+        symbols = ["circle" if phase == "train" else "circle-open" for phase in curve["phase"]]
         chart.add_scatter(
             x=list(range(1, len(curve) + 1)),
             y=curve["valid_auc"].to_list(),
@@ -117,7 +116,7 @@ def auc_curves(results: list[Result]) -> go.Figure:
             hovertemplate="%{y:.4f} in %{text}",
             name=label(result.name),
             mode="lines+markers",
-            marker={"color": result.colour, "symbol": _symbols(curve), "size": 7},
+            marker={"color": result.colour, "symbol": symbols, "size": 7},
         )
     return chart
 
@@ -143,7 +142,3 @@ def loss_curves(results: list[Result]) -> dict[str, go.Figure]:
 
 def _by_epoch(y_title: str, epochs: int) -> go.Figure:
     return new_chart("Epoch", y_title, height=250, xaxis_dtick=1 + epochs // 8)
-
-
-def _symbols(curve: pl.DataFrame) -> list[str]:
-    return ["circle" if phase == "train" else "circle-open" for phase in curve["phase"]]

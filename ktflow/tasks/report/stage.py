@@ -27,7 +27,7 @@ def write_report(
     all_metrics.write_text(json.dumps({model.name: model.measured for model in trained}, indent=2) + "\n")
     results = read_results(trained)
     ranking = read_ranking(screen)
-    best = Tracer.load(results[0].files.folder)
+    best = Tracer.load(results[0].folder)
     mapped_model, map_chart = _first_map(results, best)
     test_students = int(results[0].test["students"] or 0)
     page = render_page(
@@ -58,7 +58,7 @@ def write_report(
 def _first_map(results: list[Result], best: Tracer) -> tuple[str | None, go.Figure | None]:
     """The map of the best model that has one, and that model's name."""
     for result in results:
-        vectors = (best if result is results[0] else Tracer.load(result.files.folder)).question_vectors()
+        vectors = (best if result is results[0] else Tracer.load(result.folder)).question_vectors()
         if vectors is not None and (chart := question_map(vectors)) is not None:
             return result.name, chart
     return None, None

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ktflow.kt_models.layers import attention_mask
-from ktflow.kt_models.layers.earlier import find_earlier
-from ktflow.kt_models.layers.graph_convolution import GraphConvolution
+from ktflow.kt_models.layers.graph import GraphConvolution
+from ktflow.kt_models.layers.history import find_earlier
 from ktflow.kt_models.layers.memory import linear_scan
 from ktflow.kt_models.layers.monotonic import MonotonicBlock
 

@@ -3,7 +3,7 @@ import torch
 
 from ktflow.kt_models.layers.attention import attend_to_history, head_slopes
 from ktflow.kt_models.layers.dropout import QuickDropout
-from ktflow.kt_models.layers.graph_encoder import GraphEncoder
+from ktflow.kt_models.layers.graph import GraphEncoder
 
 
 @pytest.mark.parametrize("length", [5, 700])

@@ -7,7 +7,7 @@ import torch
 from ktflow.kt_models.base.batching import whole_histories
 from ktflow.kt_models.base.corpus import Sequences
 from ktflow.kt_models.layers.attention import attend_to_history
-from ktflow.kt_models.maskt.attention import HistoryAttention
+from ktflow.kt_models.maskt.layers import HistoryAttention
 from ktflow.kt_models.maskt.noise import corrupt
 
 
@@ -38,7 +38,7 @@ def test_the_weighted_answer_is_equation_29():
     torch.manual_seed(0)
     layer, (questions, interactions) = HistoryAttention(8, heads=1), torch.randn(2, 1, 5, 8)
     correct = torch.tensor([[1.0, 0, 0, 1, 1]])
-    attend = partial(attend_to_history, visible=torch.arange(5)[None], window=9)
+    attend = partial(attend_to_history, visible=torch.arange(5)[None], window=9, slopes=torch.zeros(1))
     _, weighted = layer(questions, interactions, correct, attend)
 
     by_answer = torch.cat([interactions[0] * correct.T, interactions[0] * (1 - correct.T)], dim=1)

@@ -5,6 +5,7 @@ from ktflow.errors import UserError
 from ktflow.interactions.table import read_roles
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.stage import ingest
+from tests.fixtures.logs import check_table
 
 
 class Ingested:
@@ -46,7 +47,7 @@ def read(save, tmp_path_factory):
             raise
         result = Ingested(out, account)
         assert account.rows_read == len(result.table) + account.rows_merged + account.rows_dropped
-        assert account.interactions == len(result.table)
+        assert account.interactions == len(check_table(result.table))
         return result
 
     return read

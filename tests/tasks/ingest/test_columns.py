@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from ktflow.interactions.table import check_table
 from ktflow.tasks.ingest.options import LogOptions
+from tests.fixtures.logs import check_table
 
 ANSWERS = "student,question,correct\ns,q1,1\ns,q2,0\ns,q3,0\n"
 

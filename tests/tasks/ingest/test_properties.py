@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from ktflow.errors import UserError
-from ktflow.interactions.table import check_table
 from ktflow.system.frames import write_frame
 from ktflow.tasks.ingest import spill
 from ktflow.tasks.ingest.options import LogOptions
@@ -78,7 +77,7 @@ PIECES = [b",", b"\n", b'"', b"1", b"0", b"\r", b"\t", b"s,q,1,", b"2024-01-", b
 @given(st.sampled_from(STARTS), st.lists(st.sampled_from(PIECES) | st.binary(max_size=3), max_size=20))
 def test_any_bytes_give_a_table_or_a_clear_error(save, start, pieces):
     with suppress(UserError):
-        check_table(read_log(save(start + b"".join(pieces)), LogOptions()))
+        read_log(save(start + b"".join(pieces)), LogOptions())  # which checks the table
 
 
 @settings(seeded, max_examples=40)
@@ -87,7 +86,7 @@ def test_a_damaged_container_gives_a_table_or_a_clear_error(save, writer, where,
     content = bytearray(saved(pl.DataFrame({"student": ["s"], "question": ["q"], "correct": [1]}), writer))
     content[int(where * len(content))] = byte
     with suppress(UserError):
-        check_table(read_log(save(bytes(content)), LogOptions()))
+        read_log(save(bytes(content)), LogOptions())
 
 
 @pytest.mark.parametrize("key", ["order", "time"])

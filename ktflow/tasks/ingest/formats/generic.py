@@ -50,8 +50,18 @@ USUAL = {
 }
 # In any format, these are refused as context.
 USUAL_OUTCOMES = (
-    *("correct", "is_correct", "was_correct", "answered_correctly", "correctness", "outcome", "result", "success"),
-    *("score", "user_answer", "student_answer", "hint_count", "hints_used", "attempt_count"),
+    *CORRECT.split("|"),
+    *(
+        "outcome",
+        "result",
+        "success",
+        "score",
+        "user_answer",
+        "student_answer",
+        "hint_count",
+        "hints_used",
+        "attempt_count",
+    ),
     *("response_time", "response_time_ms", "elapsed_time", "time_taken", "time_spent"),
 )
 _EXACT = {field: finder for name in FIELDS for field, finder in named(name, name).items()}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from ktflow.errors import UserError
+from ktflow.interactions.answers import number_answers
 from ktflow.tasks.ingest.reading import chunk
 from ktflow.tasks.ingest.reading.chunk import Chunk, Header
 from ktflow.tasks.ingest.reading.text import Text
@@ -62,7 +63,7 @@ def read_sequences(text: Text, first_lines: Sequence[str], numbers: Iterator[int
         student = heading[-1] if not ends_in_length else heading[0] if len(heading) == 2 else str(next(numbers))
         length = max(len(values) for _, values in body)
         found = {name: values * (length // len(values)) for name, (_, values) in zip(COLUMNS[size], body, strict=True)}
-        orders = list(_orders({name: found[name] for name in columns}, answered[student]))
+        orders = [answered[student] + order for order in _orders({name: found[name] for name in columns})]
         answered[student] = orders[-1]
         rows += zip([student] * length, map(str, orders), *(found[name] for name in columns), strict=True)
         lines += [line] * length
@@ -83,18 +84,10 @@ def _is_whole(student: list[list[str]]) -> bool:
     return len(heading) <= 2 and len({len(values) for values in body if values != ABSENT}) == 1
 
 
-def _orders(columns: dict[str, list[str]], order: int) -> Iterator[int]:
-    """Numbers the entries. The same question and answer again, with a new concept, is the same interaction."""
-    answers = columns["correct"]
+def _orders(columns: dict[str, list[str]]) -> Iterable[int]:
+    correct = columns["correct"]
     if "question" not in columns or "concepts" not in columns:
-        yield from range(order + 1, order + 1 + len(answers))
-        return
-    previous = None
-    concepts: set[str] = set()
-    for concept, *answer in zip(
-        columns["concepts"], columns["question"], answers, columns.get("time", answers), strict=True
-    ):
-        if answer != previous or concept in concepts:
-            order, previous, concepts = order + 1, answer, set()
-        concepts.add(concept)
-        yield order
+        return range(1, len(correct) + 1)
+    return number_answers(
+        zip(columns["concepts"], columns["question"], correct, columns.get("time", correct), strict=True)
+    )

@@ -73,7 +73,7 @@ class Dvc:
         for name in names:
             for out in self.stages[name].outs:
                 remove(Path(out.fs_path))
-        del self.stages
+        vars(self).pop("stages", None)  # read anew
         if (self.root / paths.LOCK).exists() and (self.root / paths.PARAMS).exists():
             for name in self.stages.keys() & names:
                 self.stages[name].checkout(force=True, allow_missing=True)

@@ -99,7 +99,7 @@ class Log:
         self.account.rows_read += len(rows)
         if self._questions:
             rows = self._questions.added_to(rows, binding.fields["question"].value, binding.columns)
-        rows = rows.with_columns(**{name: found.value for name, found in binding.fields.items()})
+        rows = rows.with_columns(**{name: found.value.cast(pl.String) for name, found in binding.fields.items()})
         if (concepts := binding.fields.get("concepts")) and concepts.unless:
             test, other = concepts.unless
             sets = cells.concept_sets(rows.select(other.value).to_series(), self._layout.split_concepts)

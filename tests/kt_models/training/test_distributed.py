@@ -11,8 +11,6 @@ import torch
 
 from ktflow.errors import UserError
 from ktflow.kt_models.base.batching import shuffled_windows
-from ktflow.workspace.params_file import Changes
-from ktflow.workspace.run import open_run
 
 
 @pytest.mark.parametrize("processes", [2, 3, 50])
@@ -65,6 +63,5 @@ def test_a_group_listens_on_loopback_only_ends_with_its_run_and_passes_on_a_refu
     assert all(ipaddress.ip_address(address).is_loopback for address in listening)
     run.kill_alone()
 
-    changes = Changes(settings=["dkt.train.learning_rate=1e30"])
-    with pytest.raises(UserError, match="not finite"), open_run(tmp_path, changes) as opened:
-        opened.stage("train@dkt")
+    with pytest.raises(UserError, match="not finite"):
+        run_stages(tmp_path, "dkt.train.learning_rate=1e30", "dkt.train.epochs=2", until="train@dkt")

@@ -49,15 +49,12 @@ def experiment(
     from ktflow.experiments import command
     from ktflow.experiments.file import Narrowing
     from ktflow.experiments.grid import checked_grid
-    from ktflow.experiments.logs import Benchmarks
     from ktflow.flows.experiment import launch_locally, launch_on_dask
 
     grid = checked_grid(file, Narrowing(datasets, models, folds, seeds, variant or (), settings or (), against))
     launch = partial(launch_on_dask, cluster) if cluster else partial(launch_locally, workers)
     try:
-        command.run_experiment(
-            file, grid, workspace, Benchmarks(data and data.expanduser(), mirror), out, None if tables_only else launch
-        )
+        command.run_experiment(file, grid, workspace, (data, mirror), out, None if tables_only else launch)
     except KeyboardInterrupt:
         typer.echo("Stopped. The same command resumes from the last finished epoch.", err=True)
         raise

@@ -1,9 +1,9 @@
 """Finds or fetches each data set's log, and ingests it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from ktflow.datasets.benchmarks import BENCHMARKS, HOST
+from ktflow.datasets.benchmarks import BENCHMARKS
 from ktflow.datasets.fetch import fetch
 from ktflow.errors import UserError
 from ktflow.experiments.file import Experiment, within
@@ -17,24 +17,20 @@ from ktflow.workspace.paths import TABLE
 from ktflow.workspace.plan import log_hash
 from ktflow.workspace.stage import Params
 
+Benchmarks = tuple[Path | None, str]  # a folder of them, and a mirror to fetch them from without one
 
-@dataclass(frozen=True)
-class Benchmarks:
-    """Where benchmarks come from: a folder of NAME.csv.gz files or, without one, a download."""
 
-    folder: Path | None = None
-    mirror: str = HOST
-
-    def log(self, name: str, trials: Path) -> Path:
-        if self.folder:
-            if not (log := self.folder.absolute() / f"{name}.csv.gz").is_file():
-                raise UserError(f"The folder {self.folder} has no {log.name}. Check --data, or `kt fetch` it there.")
-        elif name not in BENCHMARKS:
-            raise UserError(f"There is no benchmark named {name!r}. {suggestion(name, BENCHMARKS)} Or give its `path`.")
-        elif not (log := trials / "logs" / code_hash("ktflow.datasets.fetch") / f"{name}.csv.gz").exists():
-            fetch(name, log, self.mirror)
-            print(f"Fetched {name}. {BENCHMARKS[name].credit}\nThe publisher's terms apply.", flush=True)
-        return log
+def benchmark_log(folder: Path | None, mirror: str, name: str, trials: Path) -> Path:
+    """From a folder of NAME.csv.gz files or, without one, a download."""
+    if folder:
+        if not (log := folder.expanduser().absolute() / f"{name}.csv.gz").is_file():
+            raise UserError(f"The folder {folder} has no {log.name}. Check --data, or `kt fetch` it there.")
+    elif name not in BENCHMARKS:
+        raise UserError(f"There is no benchmark named {name!r}. {suggestion(name, BENCHMARKS)} Or give its `path`.")
+    elif not (log := trials / "logs" / code_hash("ktflow.datasets.fetch") / f"{name}.csv.gz").exists():
+        fetch(name, log, mirror)
+        print(f"Fetched {name}. {BENCHMARKS[name].credit}\nThe publisher's terms apply.", flush=True)
+    return log
 
 
 def ingest_all(experiment: Experiment, home: Path, benchmarks: Benchmarks, trials: Path, out: Path) -> dict[str, Trial]:
@@ -47,7 +43,7 @@ def ingest_all(experiment: Experiment, home: Path, benchmarks: Benchmarks, trial
         data = plain(given)
         sections[name] = {"data": data, "simulate": data.pop("simulate")}
         if given.simulate is None:
-            data["path"] = given.path or str(benchmarks.log(name, trials))
+            data["path"] = given.path or str(benchmark_log(*benchmarks, name, trials))
             log, options = locate_log(home, **data)
             data |= {"path": str(log), "questions": options.questions}
             folders = {file.resolve().parent for file in log_files(log, options)}

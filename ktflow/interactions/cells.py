@@ -6,6 +6,7 @@ A file's cells are text. A frame's numbers and times may stay as they are, which
 import json
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -17,6 +18,7 @@ from ktflow.interactions.options import setting
 from ktflow.interactions.table import JOINER
 from ktflow.system.frames import FORMULA, joined
 
+FEW_VALUES = 1000
 # Ids are spared these: a student can be "NA", and a concept "null".
 NO_VALUE = r"(?i)^(#?n/?a|nan|nat|null|none|\\n|\.|-)$"
 NO_CONCEPT = {"", "NA", "N/A", "#N/A"}
@@ -24,6 +26,7 @@ RIGHT = ["true", "t", "yes", "y", "correct", "right"]
 WRONG = ["false", "f", "no", "n", "incorrect", "wrong", "hint"]
 SIDES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SIDES |= dict.fromkeys(("valid", "validation", "val", "dev"), "valid")
+_PLAIN = r"^[!-&(-~]([ -~]*[!-~])?$"  # ASCII with no space at its ends and no apostrophe in front
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _PRINTED_LIST = re.compile(rf"\[(({_QUOTED.pattern})[, ]*)*\]")
 _DECIMAL_POINT = r"^-?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$"
@@ -42,10 +45,9 @@ def example(rows: pl.DataFrame, values: pl.Series, chosen: pl.Series, count: int
 
 
 def on_distinct(values: pl.Series, rule: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """Applies a costly rule once to each distinct value."""
-    distinct = values.unique()
-    results = rule(distinct)
-    return values.replace_strict(distinct, results, return_dtype=results.dtype) if len(values) else results
+    """Applies a costly rule once to each distinct value. For a few values, finding those would cost more."""
+    results = rule(distinct := values.unique() if len(values) > FEW_VALUES else values)
+    return results if distinct is values else values.replace_strict(distinct, results, return_dtype=results.dtype)
 
 
 def as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
@@ -77,6 +79,8 @@ def clean(rows: pl.DataFrame, slot: str, missing: tuple[str, ...] = ()) -> pl.Se
     text = rows[slot]
     if text.dtype != pl.String:
         text = rows.select(as_text(pl.lit(text), text.dtype).alias(slot)).to_series()
+    if not missing and text.estimated_size() < limits.CELL_CHARACTERS and text.str.contains(_PLAIN).all():
+        return text
     text = text.str.strip_chars()
     characters = text.str.len_chars()
     too_long = f"A cell is longer than the limit of {limits.CELL_CHARACTERS:,} characters"
@@ -169,6 +173,7 @@ def split_on_bars(cell: str) -> list[str]:
 def concept_sets(text: pl.Series, split: Callable[[str], list[str]] = split_on_bars) -> pl.Series:
     """Each cell's concepts, distinct and sorted, with JOINER between them. Empty text if it has none."""
 
+    @cache
     def concept_set(cell: str) -> str:
         names = {name.strip() for piece in cell.split(JOINER) for name in split(piece)}
         return JOINER.join(sorted(names - NO_CONCEPT))

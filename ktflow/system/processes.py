@@ -105,6 +105,7 @@ def _answer_calls(pipe: Connection) -> None:
             fault = RuntimeError(f"{type(error).__name__}: {error}")
             fault.add_note(traceback.format_exc())
             pipe.send((fault, None))
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # or the next call's memory would come on top of this one's
 
 
 if __name__ == "__main__":

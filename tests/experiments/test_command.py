@@ -7,7 +7,7 @@ import pytest
 from mlflow import MlflowClient
 
 from ktflow.errors import UserError
-from ktflow.experiments.logs import Benchmarks, ingested_trial
+from ktflow.experiments.logs import benchmark_log, ingested_trial
 from ktflow.experiments.parameters import complete
 from ktflow.experiments.results import RESULT_FILES
 from ktflow.experiments.trial import Trial, make_once
@@ -96,7 +96,7 @@ def test_a_benchmark_in_a_folder_is_found_by_name(again):
 
 def test_an_unknown_benchmark_is_refused():
     with pytest.raises(UserError, match="Did you mean assist2009"):
-        Benchmarks().log("assist09", None)
+        benchmark_log(None, "", "assist09", None)
 
 
 def test_a_failed_trial_spares_the_rest_is_shown_and_is_tried_again(again):

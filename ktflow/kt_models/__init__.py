@@ -56,7 +56,7 @@ def model_class(name: str, stored: ModelCode | None = None) -> "type[Model]":
     try:
         module = import_module(code.module)
     except ImportError as error:
-        fix = f"Install the package {code.package}" if code.package else f"Add the path of {name} to {MODEL_PATHS}"
+        fix = f"Install the package {code.package}" if code.package else f"Name its file or folder in {MODEL_PATHS}"
         raise UserError(f"The code of the model {name!r} is missing: {error}. {fix}, with all it imports.") from None
     if not hasattr(module, "MODEL"):
         raise UserError(f"{module.__file__} is no model: it must export its class as MODEL.")

@@ -40,6 +40,7 @@ def prepare_workspace(root: Path) -> None:
         replace_bytes(root / paths.PIPELINE, pipeline_text())
     if read_format(root) < FORMAT:
         migrate_pipeline(root, read_plan(root))
+        print(f"Migrated the workspace to format {FORMAT}.")
     if not (root / ".dvc/config").exists():
         replace_bytes(root / ".dvc/config", DVC_CONFIG)
     for name, lines in IGNORED.items():

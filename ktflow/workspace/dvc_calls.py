@@ -95,8 +95,8 @@ class Dvc:
         return gc(cache, {HashInfo("md5", md5) for md5 in keep}.union(*used.values()))
 
 
-def recorded_outputs(root: Path) -> Iterator[str]:
-    """The files that dvc.lock records as outputs. A folder stands for its files if the cache lacks their list."""
+def recorded_outputs(root: Path) -> Iterator[tuple[str, str]]:
+    """Each output file in dvc.lock, and its MD5. A folder stands for its files if the cache lacks their list."""
     if (root / ".dvc").is_dir() and (root / paths.LOCK).is_file():
         with suppress(DvcException), Repo(str(root)) as repo:
             stages = Lockfile(repo, str(root / paths.LOCK)).load().get("stages", {})
@@ -104,9 +104,9 @@ def recorded_outputs(root: Path) -> Iterator[str]:
             for out in (out for stage in own for out in stage.get("outs", ())):
                 listing = Path(repo.cache.local.oid_to_path(out["md5"]))
                 if listing.suffix == ".dir" and listing.exists():
-                    yield from (f"{out['path']}/{file['relpath']}" for file in json.loads(listing.read_bytes()))
+                    yield from ((f"{out['path']}/{f['relpath']}", f["md5"]) for f in json.loads(listing.read_bytes()))
                 else:
-                    yield out["path"]
+                    yield out["path"], out["md5"]
 
 
 @rwlocked(read=["deps"], write=["outs"])  # type: ignore[untyped-decorator]

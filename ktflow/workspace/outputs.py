@@ -8,23 +8,27 @@ from pathlib import Path
 
 from ktflow.errors import UserError, listed
 from ktflow.system.files import remove, replace_bytes
+from ktflow.system.hashes import file_hash
 from ktflow.workspace import paths
 from ktflow.workspace.dvc_calls import recorded_outputs
 from ktflow.workspace.stages import PRODUCERS
 
-WRITTEN = f"{paths.LOCAL}/ktflow_outputs.json"  # the files that ktflow has written here
+WRITTEN = f"{paths.LOCAL}/ktflow_outputs.json"  # the files that ktflow has written here, and each report's MD5
+REPORTS = {paths.REPORT, paths.ALL_METRICS}  # users have files of these names, so their content counts too
 
 
 def refuse_foreign_files(root: Path, models: Iterable[str], also: Iterable[str] = ()) -> None:
     """Looks where those models' runs would write, and at the paths in `also`."""
     found = files_at(root, {path.format(model=model) for path in PRODUCERS for model in models}.union(also))
-    own = {name for name in _written(root) if os.path.lexists(root / name)}
-    if found - own:  # they may be from `dvc pull`, or from an earlier release
-        own |= files_at(root, recorded_outputs(root))
-    if foreign := sorted(found - own):
+    marks = {name: file_hash(root / name, "md5") if name in REPORTS else name for name in found}
+    own = {mark for mark in _written(root) if "/" not in mark or os.path.lexists(root / mark)}
+    if not own.issuperset(marks.values()):  # they may be from `dvc pull`, or from an earlier release
+        recorded = dict(recorded_outputs(root))
+        own |= files_at(root, recorded) | {recorded[name] for name in REPORTS & recorded.keys()}
+    if foreign := sorted(name for name, mark in marks.items() if mark not in own):
         raise UserError(
             f"{root} holds files that ktflow did not write, where a run would replace them: {listed(foreign, 10)}.\n"
-            "Move them, or give ktflow a folder of its own with --workspace."
+            "Move them, or give ktflow a folder of its own, as with --workspace."
         )
     if (root / paths.PIPELINE).exists():
         replace_bytes(root / WRITTEN, json.dumps(sorted(own)).encode())
@@ -32,7 +36,9 @@ def refuse_foreign_files(root: Path, models: Iterable[str], also: Iterable[str] 
 
 def install_outputs(root: Path, drafts: dict[str, Path]) -> None:
     """Moves each draft to its path. They are noted first, so that a kill never leaves one that seems foreign."""
+    refuse_foreign_files(root, [], drafts)
     names = {str(Path(path, inner)) for path, draft in drafts.items() for inner in files_at(draft, ["."])}
+    names |= {file_hash(drafts[name], "md5") for name in REPORTS & drafts.keys()}
     replace_bytes(root / WRITTEN, json.dumps(sorted(_written(root) | names)).encode())
     for path, draft in drafts.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)

@@ -45,11 +45,12 @@ SharedParams = make_dataclass(
 def complete_params(written: dict[str, Any]) -> Params:
     """With the sections of the chosen models. Raises UserError for a mistake in any section, another model's too."""
     known = model_names()
-    params = plain(build_section(SharedParams, written, others=known))
-    for name in (*params["models"], *(name for name in known if name in written and name not in params)):
+    named = [name for name, own in written.items() if name in known or (isinstance(own, dict) and "network" in own)]
+    params = plain(build_section(SharedParams, written, others=[*known, *named]))
+    for name in (*params["models"], *(name for name in named if name not in params)):
         if name not in known or name in SharedParams.__dataclass_fields__:  # type: ignore[attr-defined]
-            advice = f"Set --models or `models`; a model of your own must be installed, or named in {MODEL_PATHS}."
-            raise UserError(f"There is no model named {name!r}. {suggestion(name, known)} {advice}")
+            advice = f"Install your own model or name its file in {MODEL_PATHS}, or take it out of params.yaml."
+            raise UserError(f"There is no model named {name!r}. {suggestion(str(name), known)} {advice}")
         section = plain(build_section(model_class(name).Config, written.get(name), f"{name}."))
         params |= {name: section} if name in params["models"] else {}
     return params

@@ -64,13 +64,10 @@ def _run(root: Path, name: str, model: str) -> None:
         for stale in set(scratch.parents[1].glob("*/*")) - {scratch}:
             remove(stale)
 
-    def find(path: str, model: str) -> Path:
-        return root / path.format(model=model)
-
     remove(drafts)
     try:
         context = {"root": root, "home": home(root), "experiment": in_dvc_experiment(), "scratch": scratch}
-        stage.run(plan, find, drafts, model, **context)
+        stage.run(plan, lambda path, name: root / path.format(model=name), drafts, model, **context)
         install_outputs(root, {out.format(model=model): drafts / file_name(out, model) for out in stage.outs.values()})
     finally:
         remove(drafts)

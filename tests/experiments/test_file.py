@@ -71,7 +71,7 @@ def test_the_manuals_examples_are_valid(example, tmp_path):
         (START + "seeds: [-1]", "seed is -1"),
         (START + "set: {seed: 1}", "Use its own key `seeds`"),
         (START + "variants: {wide: {dkt.network.widht: 3}}", "variant 'wide'.*Did you mean dkt.network.width?"),
-        (START + "variants: {wide: {dtk.network.width: 3}}", "There is no parameter dtk"),
+        (START + "variants: {wide: {dtk.network.width: 3}}", "There is no model named 'dtk'"),
         (START + "variants: {wide: {fused.network.width: 3}}", "not in `models`"),
         (START + "variants: {wide: 3}", "must hold `key: value` lines"),
         (START + "sweeps: {w: {keys: [dkt.network.width], values: []}}", "values must hold one or more"),

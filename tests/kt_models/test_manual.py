@@ -66,7 +66,7 @@ def test_a_saved_model_whose_code_is_gone_says_what_it_needs(file, register, mak
     register()
     del sys.modules[NAME]
     file.unlink()
-    with pytest.raises(UserError, match=f"Add the path of {NAME} to KT_MODELS"):
+    with pytest.raises(UserError, match=f"{NAME}.* Name its file or folder in KT_MODELS"):
         Tracer.load(folder)
 
 

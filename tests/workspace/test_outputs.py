@@ -5,6 +5,7 @@ import re
 import pytest
 
 from ktflow.errors import UserError
+from ktflow.workspace.runner import run_stage
 
 MINE = [
     *("reports/report.html", "reports/metrics.json", "work/features/notes.txt", "work/models/fused/mine.pt"),
@@ -46,6 +47,22 @@ def test_dvc_repro_stops_at_a_file_added_to_an_outputs_folder(workspace, shell, 
     put(workspace, "work/features/notes.txt")
     assert "would replace them: work/features/notes.txt.\n" in shell(workspace, "dvc", "repro", fails=True)
     assert (workspace / "work/features/notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["reports/report.html", "reports/metrics.json"])
+def test_a_file_saved_over_a_report_stays(workspace, run_stages, name):
+    (workspace / name).unlink()
+    put(workspace, name)
+    with pytest.raises(UserError, match=f"would replace them: {name}"):
+        run_stages(workspace)
+    assert (workspace / name).read_text() == "mine"
+
+
+def test_a_stage_run_alone_stops_at_a_file_in_its_folder(workspace):
+    put(workspace, "work/graph/notes.txt")
+    with pytest.raises(UserError, match="would replace them: work/graph/notes"):
+        run_stage(workspace, "graph")
+    assert (workspace / "work/graph/notes.txt").read_text() == "mine"
 
 
 def test_files_named_after_models_that_are_not_trained_stay(workspace, run_stages):

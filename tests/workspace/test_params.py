@@ -45,6 +45,7 @@ def root(tmp_path):
         ("data.path=.", "Give it a folder of its own"),
         ("screen=3", "screen is 3, but must be a section"),
         ("models.x=1", "no key can be set within it"),
+        ("gru.network.width=8", "name its file in KT_MODELS"),
         ("models=dtk", "no model named 'dtk'"),
         ("models=dkt,dkt", "each once"),
         ("models=", "one or more"),

@@ -16,6 +16,7 @@ from ktflow.interactions import limits
 from ktflow.tasks.ingest.sources import in_reading_order, is_log_name, names_in
 
 ZIP, GZIP = b"PK\x03\x04", b"\x1f\x8b"
+WORKBOOK = "xl/workbook.xml"  # in every xlsx file, which is a zip
 HEAD_BYTES = 2**20
 
 
@@ -77,7 +78,7 @@ def _open_file(path: str, name: str, skipped: list[str], alone: bool) -> Iterato
             return
         with zipfile.ZipFile(stream) as zipped:
             _check_zip(zipped, name, size)
-            if _is_workbook(zipped):
+            if WORKBOOK in zipped.NameToInfo:
                 yield Entry(name, stream, head, alone)
                 return
             members = in_reading_order([member for member in set(zipped.namelist()) if not member.endswith("/")])
@@ -99,13 +100,9 @@ def _unpacked(entry: Entry, packed_bytes: int) -> Entry:
         entry.stream.seek(0)
         with zipfile.ZipFile(io.BytesIO(entry.stream.read())) as zipped:
             _check_zip(zipped, entry.name, packed_bytes)
-            if not _is_workbook(zipped):
+            if WORKBOOK not in zipped.NameToInfo:
                 raise UserError(f"{entry.name} is a zip inside another archive. Unpack the outer one first.")
     return entry
-
-
-def _is_workbook(zipped: zipfile.ZipFile) -> bool:
-    return "xl/workbook.xml" in zipped.NameToInfo
 
 
 def _check_zip(zipped: zipfile.ZipFile, name: str, packed_bytes: int) -> None:

@@ -15,6 +15,7 @@ from ktflow.errors import UserError
 from ktflow.interactions import limits
 from ktflow.interactions.account import place
 from ktflow.interactions.options import setting
+from ktflow.interactions.students import FOLDS
 from ktflow.interactions.table import JOINER
 from ktflow.system.frames import FORMULA, joined
 
@@ -26,6 +27,7 @@ RIGHT = ["true", "t", "yes", "y", "correct", "right"]
 WRONG = ["false", "f", "no", "n", "incorrect", "wrong", "hint"]
 SIDES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SIDES |= dict.fromkeys(("valid", "validation", "val", "dev"), "valid")
+SIDES |= {f"fold{number}": f"fold{number}" for number in range(FOLDS)}
 _PLAIN = r"^[!-&(-~]([ -~]*[!-~])?$"  # ASCII with no space at its ends and no apostrophe in front
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _PRINTED_LIST = re.compile(rf"\[(({_QUOTED.pattern})[, ]*)*\]")

@@ -61,15 +61,19 @@ def assign_sides(students: pl.DataFrame, valid_fold: int) -> pl.DataFrame:
         log.warning("The hash leaves a side without students, so they are dealt out by the rank of their hash.")
         fold = _dealt_folds(hashes, valid_fold)
     if side := _empty_side(fold, valid_fold):
-        raise UserError(f"The split column leaves no {side} student. Give each side some, or remove the column.")
+        raise UserError(
+            f"The split column leaves no {side} student. Give each side some, or remove the column. Of pyKT's files, "
+            "give the folder that holds both train_valid.csv and test.csv, or leave out their folds with --ignore fold."
+        )
     return students.with_columns(hash=hashes, fold=fold.astype(np.int8), split=pl.Series(_sides(fold, valid_fold)))
 
 
 def _given_folds(given: np.ndarray, hashes: np.ndarray, hashed: np.ndarray) -> np.ndarray:
-    """`valid` is fold 0. If the log names no validation students, its `train` is hashed into all five folds."""
+    """`fold0` to `fold4` stay, and `valid` is fold 0. `train` is hashed into the folds that `valid` leaves."""
     first = int((given == "valid").any())
     training = first + hashes // BINS % (FOLDS - first)
-    return np.select([given == "test", given == "valid", given == "train"], [TEST_FOLD, 0, training], hashed)
+    folds = {"test": TEST_FOLD, "valid": 0, "train": training} | {f"fold{fold}": fold for fold in range(FOLDS)}
+    return np.select([given == side for side in folds], list(folds.values()), hashed)
 
 
 def _dealt_folds(hashes: np.ndarray, valid_fold: int) -> np.ndarray:

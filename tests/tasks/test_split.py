@@ -47,6 +47,19 @@ def test_a_split_column_overrides_the_hash():
     assert set(other.filter(given="valid")["split"]) == {"train"}
 
 
+@pytest.mark.parametrize("fold", range(5))
+def test_given_folds_are_kept(fold):
+    given = ["fold0", "fold1", "fold2", "fold3", "fold4", "test"] * 20
+    students = sides(range(120), fold, split=given)
+    assert students["fold"].to_list() == [0, 1, 2, 3, 4, -1] * 20
+    assert students["split"].to_list() == [{f"fold{fold}": "valid", "test": "test"}.get(one, "train") for one in given]
+
+
+def test_folds_without_test_students_are_refused():
+    with pytest.raises(UserError, match=r"no test student.*test\.csv"):
+        sides(range(10), split=["fold0", "fold1"] * 5)
+
+
 def test_a_student_on_two_sides_is_refused():
     log = pl.LazyFrame({"student": ["a", "a"], "correct": [0, 1], "split": ["train", "test"]})
     with pytest.raises(UserError, match="'a' on more than one side"):

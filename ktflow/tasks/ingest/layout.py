@@ -111,6 +111,7 @@ class Layout:
     fields: Mapping[str, Finder]
     split_concepts: Callable[[str], list[str]] = split_on_bars  # a cell's concepts
     drop: Mapping[str, Finder] = field(default_factory=dict)  # reason -> true for the rows that are no answers
+    rewrite: Mapping[str, Callable[[pl.Expr], pl.Expr]] = field(default_factory=dict)  # column -> its new text
     context: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
@@ -123,4 +124,5 @@ class Layout:
     month_first: bool = False  # for dates with slashes, if the dates themselves do not tell
     other_files: tuple[str, ...] = ()  # that come with the log and hold no answers
     needs_question_table: bool = False
+    may_have_question_table: bool = False  # as questions.csv beside the log
     order_is_unique: bool = False  # no order value may stand for two answers of a student

@@ -16,7 +16,7 @@ from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.reading.archives import open_member
 from ktflow.tasks.ingest.reading.chunk import Header, slots
 from ktflow.tasks.ingest.reading.reader import Reader
-from ktflow.tasks.ingest.sources import USUAL_QUESTION_TABLE, question_table
+from ktflow.tasks.ingest.sources import RIIID_QUESTION_TABLE, USUAL_QUESTION_TABLE, question_table
 
 KEY, LISTED = "@question", "@listed"
 
@@ -45,14 +45,17 @@ class QuestionTable:
 
 
 def load_questions(source: Path, layout: Layout, options: LogOptions, reader: Reader) -> QuestionTable | None:
-    if not (options.questions or layout.needs_question_table):
+    if not (options.questions or layout.needs_question_table or layout.may_have_question_table):
         return None
     if not options.questions:
-        with open_member(source, USUAL_QUESTION_TABLE) as entry:
+        usual = USUAL_QUESTION_TABLE if layout.needs_question_table else RIIID_QUESTION_TABLE
+        with open_member(source, usual) as entry:
             if entry:
                 return table_of(*reader.read_whole(entry), entry.name, layout, options)
     path = question_table(source, options)
-    return table_of(*reader.read_whole(path), path.name, layout, options) if path else None
+    if path is None or (layout.may_have_question_table and not options.questions and path.match(USUAL_QUESTION_TABLE)):
+        return None  # the latter is EdNet's, and happens to lie near
+    return table_of(*reader.read_whole(path), path.name, layout, options)
 
 
 def table_of(header: Header, raw: pl.DataFrame, name: str, layout: Layout, options: LogOptions) -> QuestionTable:

@@ -1,6 +1,7 @@
 """Tells a log's format from its header."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
@@ -28,7 +29,8 @@ def recognise(header: Header, wanted: str | None) -> tuple[str, Layout]:
         present = sum(key(column) in keys for column in layout.signature)
         return present == len(layout.signature), present, name == "generic"
 
-    return max((choice for choice in layouts() if wanted in (None, choice[0])), key=fit)
+    name, layout = max((choice for choice in layouts() if wanted in (None, choice[0])), key=fit)
+    return name, replace(layout, title=f"{layout.title}, {header.note}") if header.note else layout
 
 
 def reader_for(options: LogOptions) -> Reader:
@@ -43,4 +45,4 @@ def reader_for(options: LogOptions) -> Reader:
     def score(cells: Sequence[str]) -> int:
         return len(keys.intersection(key(cell) for cell in cells if len(cell) < 200))
 
-    return Reader(score, options.encoding)
+    return Reader(score, recognise, options)

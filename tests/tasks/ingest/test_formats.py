@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from ktflow.tasks.ingest import recognition
+from ktflow.tasks.ingest.options import LogOptions
+from ktflow.tasks.ingest.sources import log_files
 
 ASSISTMENTS_2009 = "order_id,user_id,problem_id,correct,skill_id,skill_name,hint_count,template_id,position\n"
 STEPS = "Anon Student Id\tProblem Name\tStep Name\tFirst Transaction Time\tFirst Attempt"
@@ -57,9 +59,10 @@ def test_assistments_2015(read):
     assert log.table.select("question", "concepts", "correct").rows() == [("7015", ["7015"], 1), ("7014", ["7014"], 0)]
 
 
-def test_assistments_2017_keeps_every_attempt_and_no_summary_of_the_year(read):
+@pytest.mark.parametrize("student", ["studentId", "ITEST_id"])
+def test_assistments_2017_keeps_every_attempt_and_no_summary_of_the_year(read, student):
     log = read(
-        "studentId,AveCorrect,skill,problemId,startTime,timeTaken,correct,attemptCount,MCAS\n"
+        f"{student},AveCorrect,skill,problemId,startTime,timeTaken,correct,attemptCount,MCAS\n"
         "8,0.48,noskill,5,1096470301,49,0,1,45\n8,0.48,noskill,5,1096470301,4,0,2,45\n8,0.48,area,6,1096470354,6,1,1,45\n"
     )
     assert log["concepts"] == [[], [], ["area"]]
@@ -124,6 +127,59 @@ def test_ednet_without_its_question_table_or_its_answers_is_refused(refusal, sav
     assert "no column for 'student'" in refusal(save(EDNET) / "contents")
 
 
+@pytest.mark.parametrize("blank", ["", "NA", "nan"])
+def test_ednet_drops_a_blank_answer_however_it_was_saved(read, blank):
+    answers = KT1 + f"1565096190868,1,q1,{blank},100\n1565096290868,2,q3,d,100\n"
+    assert read({"KT1/u1.csv": answers, "contents/questions.csv": EDNET["contents/questions.csv"]})["question"] == [
+        "q3"
+    ]
+
+
+RIIID = {
+    "train.csv": "row_id,timestamp,user_id,content_id,content_type_id,task_container_id,user_answer,answered_correctly,"
+    "prior_question_elapsed_time,prior_question_had_explanation\n"
+    "0,0,5,70,0,0,2,1,,\n1,8000,5,71,1,1,-1,-1,,\n3,100000,5,72,0,2,1,1,7000.0,True\n2,20000,5,71,0,3,0,0,7000.0,True\n",
+    "questions.csv": "question_id,bundle_id,correct_answer,part,tags\n70,70,2,1,4 15\n71,71,3,5,8\n72,71,1,5,\n",
+    "lectures.csv": "lecture_id,tag,part,type_of\n71,4,1,concept\n",
+    "example_sample_submission.csv": "row_id,answered_correctly,group_num\n0,0.5,0\n",
+}
+
+
+@pytest.mark.parametrize("path", ["riiid", "riiid/train.csv", "all.zip"])
+def test_riiid_with_its_question_table(read, save, path):
+    log = read(save({"riiid": RIIID, "all.zip": zipped(RIIID)}) / path)
+    assert log.table.drop("student", "position").rows() == [
+        ("70", ["15", "4"], 1, "0", "1"),
+        ("71", ["8"], 0, "3", "5"),
+        ("72", [], 1, "2", "5"),
+    ]
+    assert (log.roles.columns, log.account.dropped["a lecture"].rows) == ({"part": "context"}, 1)
+
+
+def test_riiid_alone_is_untagged_and_its_prior_columns_are_no_context(read, refusal):
+    assert read(RIIID["train.csv"])["concepts"] == [[], [], []]
+    assert "give the answer away" in refusal(RIIID["train.csv"], context=["prior_question_had_explanation"])
+
+
+def test_log_files_lists_riiids_question_table(save):
+    files = log_files(save(RIIID) / "train.csv", LogOptions())
+    assert [path.name for path in files] == ["train.csv", "questions.csv"]
+
+
+def test_progsnap2_goes_by_its_order_and_keeps_graded_events(read):
+    log = read(
+        "EventType,EventID,Order,SubjectID,CodeStateID,ServerTimestamp,ProblemID,Score\n"
+        "Run.Program,e3,10,s,c2,2019-02-01T10:00:00,p2,1\nCompile,e2,9,s,c1,2019-02-01T10:00:00,p1,\n"
+        "Run.Program,e1,8,s,c1,2019-02-01T10:00:00,p1,0.5\n"
+    )
+    assert (log.account.format, log["question"], log["correct"]) == ("progsnap2", ["p1", "p2"], [0, 1])
+    assert log["time"][0] == datetime(2019, 2, 1, 10)
+
+
+def test_a_school_subject_is_not_taken_for_the_student(read):
+    assert read("user_id,subject_id,problem_id,event_type,correct\nann,maths,p,answer,1\n")["student"] == ["ann"]
+
+
 def test_slepemapy(read):
     answers = (
         "id;user;place_asked;place_answered;type;inserted;response_time;options\n"
@@ -136,7 +192,7 @@ def test_slepemapy(read):
         ("63-2", ["63"], 0),
         ("64-2", ["64"], 0),
     ]
-    assert log.roles.columns == {"response_time": "outcome"}
+    assert (log.roles.columns, log["options"]) == ({"response_time": "outcome", "options": "context"}, [0, 2, 2])
 
 
 @pytest.mark.parametrize(
@@ -160,7 +216,7 @@ def test_sequence_of_unequal_lines_is_reported(refusal):
 
 
 def test_the_manuals_example_format_works(read, monkeypatch):
-    manual = (Path(__file__).parents[3] / "docs" / "logs.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "formats.md").read_text()
     module = {}
     exec(manual.partition("```python\n")[2].partition("```")[0], module)
     with_example = [*recognition.layouts(), ("quizzer", *module["LAYOUTS"])]

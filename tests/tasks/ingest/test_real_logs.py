@@ -4,19 +4,13 @@ import pytest
 
 pytestmark = pytest.mark.slow
 
-# Reference logs in formats that ktflow does not read. Each must be refused, not misread.
-OTHER_FORMATS = ("pyedmine_dbe_head.txt", "pykt_assist2015_head.csv", "progsnap/MainTable.csv", "wide/sat.csv")
 
-
-def test_every_reference_log_gives_the_expected_counts(read, refusal, reference_data):
+def test_every_reference_log_gives_the_expected_counts(read, reference_data):
     with (reference_data / "expected.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert rows
     for row in rows:
         path, mapping = row.pop("path"), row.pop("map")
-        if path.endswith(OTHER_FORMATS):
-            assert path.rpartition("/")[2] in refusal(reference_data / path)
-            continue
         account = read(reference_data / path, map=dict([mapping.split("=")] if mapping else [])).account
         assert {name: str(getattr(account, name)) for name in row} == row, path
 

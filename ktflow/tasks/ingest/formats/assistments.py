@@ -88,5 +88,10 @@ _2017 = Layout(
     whole_numbers=_WHOLE_NUMBERS,
     asking_times=("startTime",),
 )
+_2017_ITEST = replace(
+    _2017,
+    signature=("ITEST_id", *_2017.signature[1:]),
+    fields={**_2017.fields, **named("student", "ITEST_id")},
+)
 
-LAYOUTS = (_2009, _2012, _2015, _2017)
+LAYOUTS = (_2009, _2012, _2015, _2017, _2017_ITEST)

@@ -8,6 +8,9 @@ from ktflow.interactions.account import FILE
 from ktflow.tasks.ingest.formats.generic import USUAL
 from ktflow.tasks.ingest.layout import Column, Found, Layout, built_from, named
 
+# As programs save a blank.
+_NOT_ANSWERED = ["NA", "N/A", "#N/A", "nan", "NaN", "None", "null", "NULL", "\\N", "-", "-1"]
+
 
 def _student(header: Sequence[Column], /) -> Found:
     number = pl.col(FILE).str.extract(r"(?:^|/)[uU]((?:simulated-\d+-)?\d+)\.[^/]*$")  # see `kt simulate`
@@ -15,7 +18,8 @@ def _student(header: Sequence[Column], /) -> Found:
 
 
 def _agree(given: pl.Expr, right: pl.Expr) -> pl.Expr:
-    return (given.str.to_lowercase() == right.str.to_lowercase()).cast(pl.String)
+    agree = (given.str.to_lowercase() == right.str.to_lowercase()).cast(pl.String)
+    return pl.when(~given.is_in(_NOT_ANSWERED)).then(agree)
 
 
 LAYOUTS = (

@@ -17,10 +17,32 @@ class _TimeOrDateAndTime(Named):
 
 
 def _on_date(date: pl.Expr, time: pl.Expr) -> pl.Expr:
-    return pl.when(time.str.contains(r"^\d\d?:\d\d")).then(date + " " + time).otherwise(time)
+    # Spreadsheets and pandas give a date the time 00:00, and a time of day a date around 1900.
+    day = date.str.replace(r"[ T]0?0:00(:00(\.0+)?)?$", "")
+    clock = time.str.replace(r"^(1899-12-3[01]|1900-01-0[01])[ T]", "")
+    return pl.when(clock.str.contains(r"^\d\d?:\d\d")).then(day + " " + clock).otherwise(time)
+
+
+class _OutcomeOrPoints(Named):
+    def __call__(self, header: Sequence[Column], /) -> Found | None:
+        found = super().__call__(header)
+        return found or (Named(self.field, (_POINTS,))(header) if matching(header, *POSSIBLE_POINTS) else None)
 
 
 CORRECT = "correct|is_correct|was_correct|answered_correctly|correctness"
+_POINTS = (
+    "points|point|pts|points_earned|earned_points|earned|points_awarded|points_scored|raw_score|score_raw|mark|marks"
+    "|marks_awarded|marks_obtained|grade|item_score|question_score"
+)
+POSSIBLE_POINTS = (
+    *("out_of", "possible", "max", "maximum"),
+    *(
+        name
+        for unit in ("score", "points", "point", "pts", "mark", "marks", "grade")
+        for word in ("max", "maximum", "possible", "available", "max_possible", "total_possible")
+        for name in (f"{word}_{unit}", f"{unit}_{word}")
+    ),
+)
 # A later tier holds looser names, which count only if no column has a closer one.
 USUAL = {
     **named(
@@ -39,7 +61,7 @@ USUAL = {
         "|knowledge_component|knowledge_components",
         "tags|tag|topic|topics|topic_id",
     ),
-    **named("correct", CORRECT, "outcome|result|success", "score"),
+    "correct": _OutcomeOrPoints("correct", (CORRECT, "outcome|result|success", "score")),
     **named("order", "order|order_id"),
     "time": _TimeOrDateAndTime(
         "time",

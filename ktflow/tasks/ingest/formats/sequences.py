@@ -8,7 +8,7 @@ LAYOUTS = (
         "lines of values a student",
         signature=(),
         fields=USUAL,
-        split_concepts=lambda cell: cell.split("_"),
-        outcomes=("response_time",),
+        split_concepts=lambda cell: [name for name in cell.split("_") if name != "-1"],
+        outcomes=("response_time", "use_time*", "num_*", "answer_score_seq"),
     ),
 )

@@ -10,6 +10,12 @@ def _agree(asked: pl.Expr, answered: pl.Expr) -> pl.Expr:
     return asked.eq_missing(answered).cast(pl.String)
 
 
+def _count(options: pl.Expr) -> pl.Expr:
+    """From the list of the places offered. An open question has none."""
+    is_list = options.str.contains(r"[\[,|]")
+    return pl.when(is_list).then(options.str.count_matches(r"\d+").cast(pl.String)).otherwise(options)
+
+
 LAYOUTS = (
     Layout(
         "answers",
@@ -24,9 +30,10 @@ LAYOUTS = (
         },
         # With a blank answer counted as wrong, a row of totals or units would pass for an answer.
         drop={"no time (inserted)": built_from("inserted", by=pl.Expr.is_null)},
-        context=("place_map", "number_of_options", "language"),
+        rewrite={"options": _count},
+        context=("place_map", "options", "number_of_options", "language"),
         outcomes=("response_time",),
-        ignored=("id", "options", "ip_*"),
+        ignored=("id", "ip_*"),
         categories=("place_map", "language"),
         whole_numbers=("user", "place_*", "type", "response_time"),
         other_files=("place.csv", "place_type.csv"),

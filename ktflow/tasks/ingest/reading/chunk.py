@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import median
 
 import polars as pl
 
@@ -9,11 +10,13 @@ from ktflow.errors import UserError
 from ktflow.interactions import limits
 from ktflow.interactions.account import FILE, LINE
 from ktflow.interactions.table import Roles
+from ktflow.tasks.ingest.layout import Column
 
 CHUNK_CHARACTERS = 8 * 2**20
 CHUNK_CELLS = 1_500_000
 TITLE_ROWS = 50  # how far down a header is looked for
 SURE_HEADER = 3  # known column names in a row that end the search
+OUTCOME = r"(?i)^\s*([01]([.,]0+)?|true|false|(in)?correct|right|wrong)\s*$"
 
 # How many of a row's cells are names of known columns.
 HeaderScore = Callable[[Sequence[str]], int]
@@ -26,6 +29,11 @@ class Header:
     format: str | None = None  # set where the container itself tells
     roles: Roles | None = None  # set for an interactions table, like the next
     categories: tuple[str, ...] = ()
+    note: str = ""  # for the account: what the reader has done to the cells
+
+    @property
+    def columns(self) -> list[Column]:
+        return [Column(name.strip(), str(slot)) for slot, name in enumerate(self.names)]
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,20 @@ class Chunk:
     header: Header
     cells: pl.DataFrame  # columns "0", "1", ... as the header's, then FILE and LINE
     file: str  # the first, if it holds several
+
+
+def header_row(rows: Sequence[Sequence[str]], score: HeaderScore) -> int:
+    """The first row with the most known names. Where those tell little, a row as short as a title is passed over."""
+    filled = [sum(map(bool, row)) for row in rows]
+    usual = median([count for count in filled if count] or [0])
+
+    def rank(index: int) -> tuple[int, bool, int]:
+        known = min(score(rows[index]), SURE_HEADER)
+        if known == 1:  # `correct` is also an outcome
+            known = score([cell for cell in rows[index] if cell.lower() != "correct"])
+        return known if known > 1 else 0, 2 * filled[index] > usual, known
+
+    return max(range(len(rows)), key=rank)
 
 
 def make_chunk(header: Header, cells: pl.DataFrame, file: str, lines: Sequence[int]) -> Chunk:

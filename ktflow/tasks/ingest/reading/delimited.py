@@ -34,18 +34,17 @@ class Dialect:
 def find_dialect(lines: Sequence[str], score: HeaderScore) -> Dialect | None:
     """The line and the separator that give the most known column names. None if the lines are blank."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS + 1))
-    best = None
+    dialects = []
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         splits = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for mark in SEPARATORS}
         separator = max(splits, key=lambda mark: (score(splits[mark]), len(splits[mark])))
         names = tuple(name.strip() for name in splits[separator])
-        if best is None or score(names) > best.score:
-            best = Dialect(Header(names, decimal_comma=separator == ";"), separator, number, score(names))
-        if best.score >= chunk.SURE_HEADER:
-            break
-    return best
+        dialects.append(Dialect(Header(names, decimal_comma=separator == ";"), separator, number, score(names)))
+        if dialects[-1].score >= chunk.SURE_HEADER:
+            return dialects[-1]
+    return dialects[chunk.header_row([one.header.names for one in dialects], score)] if dialects else None
 
 
 def read_delimited(text: Text, dialect: Dialect) -> Iterator[Chunk]:

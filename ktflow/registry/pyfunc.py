@@ -10,9 +10,10 @@ from mlflow.pyfunc.model import PythonModel
 
 from ktflow.errors import UserError
 from ktflow.interactions import cells
-from ktflow.interactions.frames import as_polars
+from ktflow.interactions.frames import ANSWER_FIELDS, as_polars
 from ktflow.kt_models.base.corpus import Array
 from ktflow.kt_models.tracer.tracer import Tracer
+from ktflow.registry.json_columns import json_column
 
 
 class TracerModel(PythonModel):
@@ -22,17 +23,34 @@ class TracerModel(PythonModel):
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         log = pd.DataFrame(model_input)
         try:
-            p = predict_rows(self.tracer, as_polars(log))
+            p = predict_rows(self.tracer, _read(log, self.tracer))
         except UserError as error:  # MLflow's server shows its callers the message of this kind only
             raise MlflowException.invalid_parameter_value(str(error)) from error
         return pd.DataFrame({"p": p}, index=log.index)
 
 
+def _read(log: pd.DataFrame, tracer: Tracer) -> pl.DataFrame:
+    """Only the columns that the model can use, so the others may hold anything."""
+    log = log.reset_index([name for name in log.index.names if name is not None and name not in log])
+    for needed in (["student"], ["correct"], ["question", "concepts"]):
+        if not log.columns.isin(needed).any():
+            raise UserError(f"The log needs a `{needed[0]}` column. It has: {', '.join(map(str, log.columns))}.")
+    log = log.loc[:, log.columns.isin([*ANSWER_FIELDS, *tracer.columns])]
+    if log.columns.has_duplicates:
+        raise UserError(f"The log has two columns named `{log.columns[log.columns.duplicated()][0]}`. Drop one.")
+    return pl.DataFrame([_column(name, column) for name, column in log.items()])
+
+
+def _column(name: str, column: pd.Series) -> pl.Series:
+    """pandas keeps mixed values as objects, and makes floats of whole numbers that have a gap among them."""
+    if column.dtype != object and column.dtype.kind != "f":
+        return as_polars(column.to_frame()).to_series()
+    values = column.astype(object).where(column.notna(), None)
+    return json_column(name, [list(cell) if isinstance(cell, np.ndarray | tuple) else cell for cell in values])
+
+
 def predict_rows(tracer: Tracer, log: pl.DataFrame) -> Array:
     """An answered row is predicted from the answers before it; one with a blank `correct`, from all of them."""
-    for name in ("student", "correct"):
-        if name not in log:
-            raise UserError(f"The log needs a `{name}` column. It has: {', '.join(log.columns)}.")
     blank = cells.with_values(cells.clean(log, "correct")).is_null()
     history = log.filter(~blank)
     p = np.empty(len(log))

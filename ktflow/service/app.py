@@ -15,9 +15,10 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ktflow.errors import UserError
-from ktflow.interactions.cells import json_as_text, split_on_bars
+from ktflow.interactions.cells import split_on_bars
 from ktflow.interactions.frames import ANSWER_FIELDS
 from ktflow.kt_models.tracer.tracer import Tracer
+from ktflow.registry.json_columns import json_column
 from ktflow.service import schemas
 from ktflow.service.champion import Champion
 
@@ -53,7 +54,7 @@ def create_app(champion: Champion, token: str = "") -> FastAPI:
         def ask(tracer: Tracer) -> pl.DataFrame:
             candidates = _frame(request.candidates, tracer)
             p = tracer.predict(_frame(request.history, tracer), candidates)["p"]
-            return pl.DataFrame({"question": [str(row["question"]) for row in request.candidates], "p": p})
+            return pl.DataFrame({"question": candidates.get_column("question", default=[]), "p": p})
 
         return await answer("predictions", ask, len(request.history) + len(request.candidates) <= QUICK_ROWS)
 
@@ -86,16 +87,11 @@ def create_app(champion: Champion, token: str = "") -> FastAPI:
 def _frame(rows: Sequence[Mapping[str, Any]], tracer: Tracer) -> pl.DataFrame:
     """Only the columns that the model can use, so a request's other keys cost nothing."""
     names = set().union(*rows) & {*ANSWER_FIELDS, *tracer.columns} - {"student"}
-    return pl.DataFrame([_column(name, [row.get(name) for row in rows]) for name in names])
-
-
-def _column(name: str, values: list[Any]) -> pl.Series:
-    """Read as the same values are in a log of JSON Lines."""
-    if name == "concepts":
-        values = list(map(json_as_text, values))
-        if len({concept for cell in set(values) for concept in split_on_bars(cell or "")}) > schemas.MAX_CONCEPTS_MET:
-            raise UserError(f"A request may name at most {schemas.MAX_CONCEPTS_MET:,} different concepts.")
-    return pl.Series(name, values, strict=False)
+    frame = pl.DataFrame([json_column(name, [row.get(name) for row in rows]) for name in names])
+    cells = set(frame.get_column("concepts", default=[]))
+    if len({concept for cell in cells for concept in split_on_bars(cell or "")}) > schemas.MAX_CONCEPTS_MET:
+        raise UserError(f"A request may name at most {schemas.MAX_CONCEPTS_MET:,} different concepts.")
+    return frame
 
 
 async def _invalid(request: Request, error: Exception) -> Response:

@@ -1,9 +1,22 @@
 """The bodies of requests and responses. Rows are TypedDicts, which validate several times faster than models."""
 
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Literal, NotRequired, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, FailFast, Field, FiniteFloat, Strict, with_config
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    FailFast,
+    Field,
+    FiniteFloat,
+    Strict,
+    StrictBool,
+    StrictInt,
+    model_validator,
+    with_config,
+)
 from typing_extensions import TypedDict
+
+from ktflow.registry.json_columns import cell_text
 
 MAX_BODY_BYTES = 32 * 2**20
 MAX_HISTORY = 100_000
@@ -12,40 +25,41 @@ MAX_CONCEPTS = 100  # of one question
 MAX_CONCEPTS_MET = 10_000  # distinct ones in a history
 MAX_RECOMMENDATIONS = 100
 
-Id = Annotated[str, Field(min_length=1, max_length=4096)]
-Whole = Annotated[int, Strict(), Field(ge=-(2**63), lt=2**63)]
-Cell = Annotated[str, Field(max_length=65536)] | Annotated[bool, Strict()] | Whole | FiniteFloat | None
+Number = StrictInt | Annotated[FiniteFloat, Strict()]
+Id = Annotated[str, Field(min_length=1, max_length=4096)] | Number
+Cell = Annotated[str, Field(max_length=65536)] | StrictBool | Number | None
 
 
 @with_config(ConfigDict(extra="allow"))
 class Candidate(TypedDict, extra_items=Cell):  # type: ignore[call-arg]
     """A question to predict. It may also carry the model's context columns."""
 
-    question: Id | Whole
-    concepts: NotRequired[Annotated[list[Id | Whole], Field(max_length=MAX_CONCEPTS)] | Id | Whole | None]
+    question: Id
+    concepts: NotRequired[Annotated[list[Id | None], Field(max_length=MAX_CONCEPTS)] | Id | Literal[""] | None]
     time: NotRequired[Cell]
 
 
 class Interaction(Candidate):
     """An answer. It may also carry `order`, `bundle`, and the model's context and outcome columns."""
 
-    correct: Id | Annotated[bool, Strict()] | Whole | FiniteFloat
-
-
-def _one_student(rows: list[Any]) -> list[Any]:
-    if len({row.get("student") for row in rows} - {None}) > 1:
-        raise ValueError("these rows name more than one student; send a request for each")
-    return rows
+    correct: Id | StrictBool
 
 
 class HistoryRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    history: Annotated[list[Interaction], FailFast(), Field(max_length=MAX_HISTORY), AfterValidator(_one_student)]
+    history: Annotated[list[Interaction], FailFast(), Field(max_length=MAX_HISTORY)]
+
+    @model_validator(mode="after")
+    def _one_student(self) -> Self:
+        given = {row.get("student") for row in (*self.history, *getattr(self, "candidates", ()))}
+        if len({cell_text("student", student) for student in given} - {None, ""}) > 1:
+            raise ValueError("these rows name more than one student; send a request for each")
+        return self
 
 
 class PredictRequest(HistoryRequest):
-    candidates: Annotated[list[Candidate], FailFast(), Field(max_length=MAX_CANDIDATES), AfterValidator(_one_student)]
+    candidates: Annotated[list[Candidate], FailFast(), Field(max_length=MAX_CANDIDATES)]
 
 
 class RecommendRequest(HistoryRequest):

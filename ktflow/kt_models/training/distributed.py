@@ -85,8 +85,10 @@ def torchrun(
     folder: Path, hosts: int, processes: int, output: IO[bytes] | None = None
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Whatever is still running at the end of the block is stopped."""
-    threads = max(len(os.sched_getaffinity(0)) // processes, 1)
-    loopback = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"} if hosts == 1 else {}
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1  # macOS lacks it
+    threads = max(cores // processes, 1)
+    interface = "lo" if sys.platform == "linux" else "lo0"
+    loopback = {"GLOO_SOCKET_IFNAME": interface, "NCCL_SOCKET_IFNAME": interface} if hosts == 1 else {}
     # Left alone, torchrun would open a store on every network interface.
     environment = {"OMP_NUM_THREADS": str(threads), "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1", **loopback, **os.environ}
     environment.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # it warns of every phase that uses all parameters

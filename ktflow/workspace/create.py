@@ -16,7 +16,7 @@ from ktflow.system.files import replace_bytes
 from ktflow.system.hashes import value_hash
 from ktflow.workspace import paths
 from ktflow.workspace.dvc_file import FORMAT, migrate_pipeline, pipeline_text, read_format
-from ktflow.workspace.outputs import refuse_foreign_files
+from ktflow.workspace.outputs import mend_links, refuse_foreign_files
 from ktflow.workspace.params_file import Changes, changed_params
 from ktflow.workspace.plan import read_plan
 
@@ -47,6 +47,7 @@ def prepare_workspace(root: Path) -> None:
         _add_lines(root / name, lines)
     _write_launcher(root)
     _configure_dvc(root)
+    mend_links(root, model_names())
 
 
 def init_workspace(root: Path) -> None:

@@ -19,8 +19,9 @@ REPORTS = {paths.REPORT, paths.ALL_METRICS}  # users have files of these names, 
 
 def refuse_foreign_files(root: Path, models: Iterable[str], also: Iterable[str] = ()) -> None:
     """Looks where those models' runs would write, and at the paths in `also`."""
-    found = files_at(root, {path.format(model=model) for path in PRODUCERS for model in models}.union(also))
-    marks = {name: file_hash(root / name, "md5") if name in REPORTS else name for name in found}
+    found = files_at(root, _output_paths(models).union(also))
+    reports = {name for name in REPORTS if (root / name).exists()}  # a link into an emptied cache has no content
+    marks = {name: file_hash(root / name, "md5") if name in reports else name for name in found}
     own = {mark for mark in _written(root) if "/" not in mark or os.path.lexists(root / mark)}
     if not own.issuperset(marks.values()):  # they may be from `dvc pull`, or from an earlier release
         recorded = dict(recorded_outputs(root))
@@ -32,6 +33,14 @@ def refuse_foreign_files(root: Path, models: Iterable[str], also: Iterable[str] 
         )
     if (root / paths.PIPELINE).exists():
         replace_bytes(root / WRITTEN, json.dumps(sorted(own)).encode())
+
+
+def mend_links(root: Path, models: Iterable[str]) -> None:
+    """With `cache.type=symlink`, outputs are absolute links into the cache, which break when the workspace moves."""
+    for link in (root / name for name in files_at(root, _output_paths(models))):
+        if not link.exists() and (cached := root.joinpath(".dvc/cache", *link.readlink().parts[-4:])).is_file():
+            link.unlink()
+            link.symlink_to(cached)
 
 
 def install_outputs(root: Path, drafts: dict[str, Path]) -> None:
@@ -60,6 +69,10 @@ def files_at(root: Path, places: Iterable[str | Path]) -> set[str]:
     """Those that are files or links, and the files within those that are folders. Named from `root`."""
     found = (path for place in places for path in (root / place, *(root / place).rglob("*")))
     return {str(path.relative_to(root)) for path in found if path.is_file() or path.is_symlink()}
+
+
+def _output_paths(models: Iterable[str]) -> set[str]:
+    return {path.format(model=model) for path in PRODUCERS for model in models}
 
 
 def _written(root: Path) -> set[str]:

@@ -67,12 +67,17 @@ def changed_params(root: Path, changes: Changes) -> bytes:
 
 
 def _change_data(document: dict[str, Any], changes: Changes, root: Path) -> None:
-    if changes.data is not None:
-        path = _stored_path(changes.data, root)
-        if _section(document, ["data"]).get("path") != path:  # what was said of the old log does not carry over
-            for key, value in plain(DataParams(path=path)).items():
-                _assign(document, ["data", key], value)
     given = changes.log.given()
+    if changes.data is not None:
+        path, old = _stored_path(changes.data, root), _section(document, ["data"])
+        if old.get("path") != path:  # what was said of the old log does not carry over
+            fresh = plain(DataParams(path=path))
+            lost = [key for key in fresh if key not in ("path", *given) and old.get(key) not in (None, fresh[key])]
+            if lost:
+                cleared = ", ".join(f"data.{key} ({json.dumps(old[key], default=str)})" for key in lost)
+                print(f"The log is new, so these are cleared: {cleared}. Give again any that still hold.", flush=True)
+            for key, value in fresh.items():
+                _assign(document, ["data", key], value)
     if "questions" in given:
         given["questions"] = _stored_path(Path(given["questions"]), root)
     for name, column in given.pop("map", {}).items():

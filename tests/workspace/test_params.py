@@ -87,13 +87,15 @@ def test_comments_survive_changes(root):
     assert parse_params(text)["seed"] == 2
 
 
-def test_only_a_new_log_clears_what_was_said_of_the_old(root):
+def test_only_a_new_log_clears_what_was_said_of_the_old(root, capsys):
     options = LogOptions(format="generic", map={"student": "who"}, pass_mark=0.0)
     (root / "params.yaml").write_bytes(changed_params(root, Changes(root / "old.csv", options)))
     same = parse_params(changed_params(root, Changes(root / "old.csv", LogOptions(map={"time": "at"}))))["data"]
     assert (same["format"], same["map"], same["pass_mark"]) == ("generic", {"student": "who", "time": "at"}, 0)
     new = parse_params(changed_params(root, Changes(root.parent / "new.csv")))["data"]
     assert new == {**plain(LogOptions()), "path": str(root.parent / "new.csv")}
+    (notice,) = capsys.readouterr().out.splitlines()
+    assert 'cleared: data.format ("generic"), data.map ({"student": "who"}), data.pass_mark (0.0).' in notice
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)

@@ -21,6 +21,7 @@ from pydantic import ValidationError
 
 from ktflow.errors import UserError, without_password
 from ktflow.flows.server import prefect_api
+from ktflow.registry.connection import StoreBusyError
 from ktflow.system.hashes import value_hash
 from ktflow.system.processes import WorkerKilledError, end_with_parent
 from ktflow.tasks.register.summary import results_table, results_title
@@ -77,8 +78,9 @@ def _run_stages(run: Run) -> None:
 
 
 def _may_pass(task: Any, task_run: Any, state: Any) -> bool:
-    """Whether the stage may succeed if it is tried again: its process was killed, or a read failed."""
-    return isinstance(state.data, WorkerKilledError | OSError) and not isinstance(state.data, PermissionError)
+    """Whether the stage may succeed if it is tried again: its process was killed, a read failed, or MLflow was busy."""
+    passing = WorkerKilledError | OSError | StoreBusyError
+    return isinstance(state.data, passing) and not isinstance(state.data, PermissionError)
 
 
 def serve_schedule(root: Path, cron: str, timezone: str, port: int) -> None:

@@ -17,8 +17,11 @@ def sqlite_uri(database: Path) -> str:
     return SQLITE + quote(database.as_posix(), safe="/:")
 
 
-def sqlite_file(uri: str) -> Path | None:
-    return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0])).resolve() if uri.startswith(SQLITE) else None
+def sqlite_file(uri: str, folder: Path = Path()) -> Path | None:
+    """A relative address counts from `folder`."""
+    if not uri.startswith(SQLITE):
+        return None
+    return (folder / unquote(uri.removeprefix(SQLITE).partition("?")[0])).resolve()
 
 
 def location_beside(database: Path) -> str:

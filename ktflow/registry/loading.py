@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from ktflow.errors import UserError
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.registry import artifacts
+from ktflow.registry.sample import require_same_predictions
 from ktflow.registry.store import Store, open_store
 from ktflow.registry.version import CHAMPION, FORMAT_VERSION, TRACER_FOLDER, Version
 
@@ -24,11 +25,13 @@ def load_tracer(workspace: Path | str = ".", model: str | int = CHAMPION) -> Tra
 def load_version(store: Store, version: Version) -> Tracer:
     with version_files(store, version) as folder:
         try:
-            return Tracer.load(folder / TRACER_FOLDER)
+            tracer = Tracer.load(folder / TRACER_FOLDER)
         except UserError as error:
             raise UserError(f"Cannot load {version}. {error}") from error
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise UserError(f"The files of {version} are damaged: {error}\nRestore them, or use another.") from error
+    require_same_predictions(version, tracer)
+    return tracer
 
 
 @contextmanager
@@ -42,6 +45,11 @@ def version_files(store: Store, version: Version) -> Iterator[Path]:
         yield folder
         return
 
+    if version.host_folder and not version.host_folder.is_dir():
+        raise UserError(
+            f"The files of {version} are not in {version.host_folder}: {store} holds only that path. "
+            "Mount or copy the folder there, from the machine that registered it."
+        )
     with tempfile.TemporaryDirectory(prefix="ktflow-") as download:
         with store.connect():
             path = download_artifacts(version.source, dst_path=download, tracking_uri=store.uri, registry_uri=store.uri)

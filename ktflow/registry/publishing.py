@@ -16,8 +16,10 @@ from mlflow.entities import Metric, Param, Run
 from ktflow.kt_models import registered_models
 from ktflow.kt_models.evaluation import Series, TrainedModel
 from ktflow.kt_models.features.featurizer import Featurizer
-from ktflow.registry.artifacts import location_beside
+from ktflow.registry.artifacts import FOLDER, location_beside
+from ktflow.registry.connection import is_database
 from ktflow.registry.markdown import model_card
+from ktflow.registry.sample import SAMPLE_TAG, sample_predictions
 from ktflow.registry.store import Store
 from ktflow.registry.version import FORMAT_VERSION, TRACER_FOLDER, Version
 from ktflow.system.hashes import KTFLOW, code_files
@@ -45,6 +47,10 @@ def publish(
         "concepts": len(featurizer.vocabulary.concepts),
         **{f"{side}_{key}": values[key] for side, values in model.measured.items() for key in TAGGED_MEASURES},
     }
+    if registered_models()[model.name].package != "ktflow":  # ktflow's own are held to their format version
+        from ktflow.kt_models.tracer.tracer import Tracer  # noqa: PLC0415 (an idle `dvc repro` is spared torch)
+
+        facts[SAMPLE_TAG] = sample_predictions(Tracer.load(model.folder))
     tags = {key: as_tag(value) for key, value in facts.items()}
     card = model_card(tags, model.measured, {column.name: column.role for column in featurizer.columns})
     with store.connect() as client, tempfile.TemporaryDirectory(prefix="ktflow-") as folder:
@@ -85,10 +91,17 @@ def _save_files(model: TrainedModel, records: list[Path], folder: Path) -> None:
 def experiment_id(client: MlflowClient, store: Store, name: str) -> str:
     found = client.get_experiment_by_name(name)
     if found is None:
-        return client.create_experiment(name, location_beside(store.database) if store.database else None)
+        return client.create_experiment(name, _artifact_location(store))
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
     return found.experiment_id
+
+
+def _artifact_location(store: Store) -> str | None:
+    """A tracking server chooses for itself. For a bare database, MLflow would take whichever folder is current."""
+    if store.database:
+        return location_beside(store.database)
+    return (store.root.resolve() / FOLDER).as_uri() if is_database(store.uri) else None
 
 
 def tagged_runs(client: MlflowClient, experiment: str, tags: dict[str, str]) -> list[Run]:

@@ -14,17 +14,18 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
-from sqlalchemy.exc import SQLAlchemyError
 
 from ktflow.errors import UserError, without_password
 from ktflow.registry.artifacts import sqlite_file, sqlite_uri
+from ktflow.registry.connection import explained, require_reachable, store_address
 from ktflow.registry.version import DEFAULT_NAME, Version
 from ktflow.system.files import written_whole
 
 LOCK_SECONDS = 600
 SETTINGS = {
-    # MLflow's own defaults retry a dead server for minutes, and a retried request can create a version twice.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    # A busy server gets about 15 s. MLflow repeats a write only if that cannot create a second run or version.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "4",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_UV_AUTO_DETECT": "false",  # it would store the lock file of whatever project is in the current folder
@@ -40,16 +41,18 @@ class Store:
 
     root: Path
     name: str = DEFAULT_NAME  # of the registered model
-    tracking_uri: str = field(default_factory=lambda: os.environ.get("MLFLOW_TRACKING_URI", ""))
+    tracking_uri: str = field(default_factory=store_address)
 
     @property
     def uri(self) -> str:
-        return self.tracking_uri or sqlite_uri(self.root.resolve() / "mlflow.db")
+        if self.database is None:
+            return self.tracking_uri
+        return sqlite_uri(self.database) + "".join(self.tracking_uri.partition("?")[1:])
 
     @property
     def database(self) -> Path | None:
-        """The SQLite file, or None for a server."""
-        return sqlite_file(self.uri)
+        """The SQLite file, or None for a server. A relative address counts from the workspace, for every command."""
+        return sqlite_file(self.tracking_uri, self.root) if self.tracking_uri else self.root.resolve() / "mlflow.db"
 
     def __str__(self) -> str:
         return str(self.database or without_password(self.uri))
@@ -58,13 +61,13 @@ class Store:
     def connect(self) -> Iterator[MlflowClient]:
         """MLflow's client, set to fail within seconds and with a message."""
         os.environ.update(SETTINGS | {name: os.environ[name] for name in SETTINGS if name in os.environ})
-        try:
-            if self.database and not self.database.exists():
+        with explained(self.uri):
+            if self.database is None:
+                require_reachable(self.uri)
+            elif not self.database.exists():
                 with written_whole(self.database) as draft:  # MLflow's migrations cannot resume after a kill
                     MlflowClient(sqlite_uri(draft), sqlite_uri(draft)).search_experiments()
             yield MlflowClient(self.uri, self.uri)
-        except (MlflowException, SQLAlchemyError) as error:
-            raise UserError(self._explain(error)) from error
 
     def private_folder(self) -> Path:
         """For what must stay on this machine, out of both git and MLflow."""
@@ -138,16 +141,6 @@ class Store:
                 if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                     raise
                 return None
-
-    def _explain(self, error: BaseException) -> str:
-        while (cause := error.__cause__ or error.__context__) is not None:
-            error = cause
-        reason = (str(error) or type(error).__name__).splitlines()[0][:300]
-        if self.database:
-            advice = "Check the free disk space and the file (or move it aside, and `kt run` registers into a new one)"
-        else:
-            advice = "Check that the server is up and that MLFLOW_TRACKING_URI and its credentials are right"
-        return f"The MLflow store at {self} failed: {reason}\n{advice}, then repeat the command. No training is lost."
 
 
 def open_store(workspace: Path | str) -> Store:

@@ -1,7 +1,9 @@
 """A registered version, and the tags that describe it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlparse
 
 DEFAULT_NAME = "knowledge-tracer"  # of the registered model
 CHAMPION = "champion"
@@ -29,6 +31,13 @@ class Version:
     @property
     def simulated(self) -> bool:
         return self.tags.get("simulated") == "true"
+
+    @property
+    def host_folder(self) -> Path | None:
+        """Where its files are, if the store holds only their path on the machine that registered it."""
+        if self.source.startswith("file:"):
+            return Path(unquote(urlparse(self.source).path))
+        return Path(self.source) if self.source.startswith("/") else None
 
     def __str__(self) -> str:
         return f"version {self.number} ({self.model}{', trained on simulated data' if self.simulated else ''})"

@@ -13,6 +13,7 @@ import safetensors.numpy
 from ktflow.errors import UserError
 from ktflow.registry.loading import load_tracer, version_files
 from ktflow.registry.version import TRACER_FOLDER
+from tests.kt_models.test_manual import NAME, SOURCE, file, register  # noqa: F401 (fixtures)
 
 PLAIN_MLFLOW = """
 import json, sys, mlflow, pandas
@@ -85,3 +86,16 @@ def test_a_damaged_file_is_a_message(store, name, content):
     (files(store, 1) / TRACER_FOLDER / name).write_bytes(content)
     with pytest.raises(UserError, match=r"version 1"):
         load_tracer(store.root)
+
+
+def test_a_users_model_is_refused_once_an_edit_changes_its_predictions(file, new_store, make_run, school_log):  # noqa: F811
+    store = new_store(make_run(school_log, models=[NAME], epochs=1))
+
+    def load_after_writing(source):
+        file.write_text(source)
+        del sys.modules[NAME]
+        return load_tracer(store.root)
+
+    assert load_after_writing(f"{SOURCE}# A comment.\n").name == NAME
+    with pytest.raises(UserError, match=r"version 1.*no longer predicts"):
+        load_after_writing(SOURCE.replace("nn.ReLU()", "nn.Tanh()"))

@@ -1,6 +1,15 @@
+import re
+import shlex
+import socket
+import time
+
 import pytest
+from alembic import command
+from alembic.script import ScriptDirectory
+from mlflow.store.db.utils import _get_alembic_config
 
 from ktflow.errors import UserError
+from ktflow.registry.loading import load_tracer
 from ktflow.registry.store import Store, open_store
 
 
@@ -47,3 +56,61 @@ def test_the_name_comes_from_the_workspaces_parameters(tmp_path):
 
 def test_a_password_stays_out_of_messages(tmp_path):
     assert str(Store(tmp_path, tracking_uri="http://me:s@cret@127.0.0.1:5000")) == "http://127.0.0.1:5000"
+
+
+@pytest.mark.parametrize("variable", ["MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"])
+def test_a_relative_address_counts_from_the_workspace_in_any_folder(store, monkeypatch, tmp_path, variable):
+    store.database.rename(store.root / "our team.db")
+    monkeypatch.setenv(variable, "sqlite:///our team.db?timeout=9")
+    monkeypatch.chdir(tmp_path)
+    assert load_tracer(store.root).name == "dkt"
+    assert open_store(store.root).uri.endswith("/workspace/our%20team.db?timeout=9")
+    assert list(tmp_path.iterdir()) == [store.root]
+
+
+def test_a_registry_apart_from_the_runs_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///runs.db")
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", "sqlite:///versions.db")
+    with pytest.raises(UserError, match=r"MLFLOW_REGISTRY_URI is sqlite:///versions\.db.*one store"):
+        open_store(tmp_path)
+
+
+def test_with_a_bare_database_the_files_go_to_the_workspace_and_the_user_is_told(
+    new_store, good_run, monkeypatch, tmp_path
+):
+    blank = new_store()
+    # With a driver in its address, SQLite takes the path of PostgreSQL and MySQL.
+    store = type(blank)(blank.root, tracking_uri=blank.uri.replace("sqlite:", "sqlite+pysqlite:"))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store.uri)
+    monkeypatch.chdir(tmp_path)
+    assert "files stay on this machine" in store.add(good_run)
+    assert load_tracer(store.root).name == "dkt"
+    assert not list(tmp_path.iterdir())
+    (store.root / "mlruns").rename(tmp_path / "on another machine")
+    with pytest.raises(UserError, match="holds only that path"):
+        load_tracer(store.root)
+
+
+def test_a_database_that_cannot_be_reached_fails_at_once(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        server = f"mysql+pymysql://me:secret@127.0.0.1:{closed.getsockname()[1]}/mlflow"
+        for uri in (server, f"sqlite+pysqlite:///{tmp_path}"):
+            start = time.monotonic()
+            with pytest.raises(UserError, match="The MLflow store at") as refusal:
+                Store(tmp_path, tracking_uri=uri).aliases()
+            assert time.monotonic() - start < 10 and "secret" not in str(refusal.value)
+
+
+def test_a_schema_that_only_lacks_tables_is_upgraded_as_it_opens(store):
+    command.downgrade(_get_alembic_config(store.uri), "-1")
+    assert store.aliases() == {"champion": 1, "challenger": 2}
+
+
+def test_another_schema_is_refused_with_the_command_that_upgrades_it(store):
+    config = _get_alembic_config(store.uri)
+    command.stamp(config, ScriptDirectory.from_config(config).get_revision("head").down_revision)
+    with pytest.raises(UserError, match="another version of MLflow") as refusal:
+        store.aliases()
+    assert shlex.split(re.search("`(.*)`", str(refusal.value))[1]) == ["mlflow", "db", "upgrade", store.uri]
+    assert "aside" not in str(refusal.value)

@@ -22,6 +22,10 @@ from ktflow.system.hashes import code_hash, file_hash, value_hash
 from ktflow.tasks.register.summary import describe_aliases, describe_results
 
 LAST_RUN = "last_run"  # a tag of the registered model: the run that the aliases were last set for
+FILES_STAY = (
+    "Their files stay on this machine: {store} holds only their path. To load them elsewhere, mount them at the same "
+    "path, or register to an `mlflow server` that serves artifacts."
+)
 
 
 def register(
@@ -67,6 +71,8 @@ def register(
                 added.append(f"{model.name} as version {found[0].number}")
             versions[model.name] = found[0]
         print(f"Registered {', '.join(added)}." if added else "Nothing new to register.")
+        if added and not store.database and any(version.host_folder for version in versions.values()):
+            print(FILES_STAY.format(store=store))
         run = value_hash(*(versions[name].tags["fingerprint"] for name in sorted(versions)))
         if not experiment and (added or store.tags().get(LAST_RUN) != run or CHAMPION not in store.aliases()):
             best = versions[best_first(models)[0].name]

@@ -88,6 +88,11 @@ def test_without_a_student_column_rows_are_numbered(read, text):
     assert (log["student"], log["correct"]) == (list("111222333"), [1, 0, 1, 0, 0, 1, 1, 1, 1])
 
 
+def test_questions_and_students_may_be_named_like_totals(read):
+    log = read("student,percent_1,mean_1,time_1,time\nMax,1,0,1,310\nKey,0,1,1,295\n", ignore=["time"])
+    assert (log["student"], log["question"]) == (["Key"] * 3 + ["Max"] * 3, ["percent_1", "mean_1", "time_1"] * 2)
+
+
 def test_a_date_orders_a_students_sittings(read):
     log = read("student,date,q1,q2\nann,2024-02-01,1,1\nann,2024-01-01,0,1\n")
     assert (log["correct"], log["bundle"]) == ([0, 1, 1, 1], ["2", "2", "1", "1"])
@@ -132,6 +137,9 @@ def test_what_cannot_be_read_is_refused(refusal, text, cause):
     [
         "student,correct,hinted,retry,first\na,1,0,0,1\nb,0,1,1,0\n",
         "student,question,hinted,retry,first\na,q,0,0,1\nb,r,1,1,0\n",
+        "student,score,hinted,retry,first\na,1,0,0,1\nb,0,1,1,0\n",
+        "student,score,f1,f2\na,1,0,0\na,0,1,1\n",
+        "student,correct,f1,f2\na,yes,0,0\nb,no,1,1\n",
         "question,correct,hinted,retry\nq,1,0,1\nr,0,1,0\n",
         "student,task,ok,hinted,retry\n" + "a,q,1,0,0\na,r,0,1,1\nb,q,1,1,0\nb,r,0,0,0\n",
         "student,task,ok,f1,f2,f3\n" + "a,q,1,0,0,1\na,r,0,1,1,0\nb,q,1,1,0,1\nb,r,0,0,0,1\n",

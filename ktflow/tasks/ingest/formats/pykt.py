@@ -26,7 +26,7 @@ _WITH_CONCEPTS = Layout(
     },
     split_concepts=lambda cell: [name for name in cell.split("_") if name != "-1"],
     outcomes=("usetimes",),
-    whole_numbers=("fold",),
+    whole_numbers=("fold", "uid"),
 )
 
 LAYOUTS = (_WITH_CONCEPTS, replace(_WITH_CONCEPTS, signature=("uid", "questions", "responses")))

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from typing import Any
 
 from ktflow.errors import UserError
@@ -15,14 +15,13 @@ from ktflow.tasks.ingest.reading.chunk import Chunk, Header, HeaderScore
 from ktflow.tasks.ingest.reading.text import Text
 
 START = re.compile(r"\s*(\{|\[\s*([{\]]|\[\s*[\"\d]))")
-BATCH_RECORDS = 20_000
 _DEPTH = 4  # how many keys deep a list of answers is looked for
 _DECODER = json.JSONDecoder(
     parse_float=lambda number: number.removesuffix(".0"), parse_int=str, parse_constant=lambda _: None
 )
 _SPACE = re.compile(r"\s*")
 
-Record = tuple[int, dict[str, Any]]  # its line or, in a list, its number
+Batch = dict[int, dict[str, Any]]  # records by their line or, in a list, their number
 Wanted = Callable[[Any], bool]  # whether a list that begins with this value is to be read
 
 
@@ -33,9 +32,9 @@ def read_json(text: Text, score: HeaderScore, alone: bool) -> Iterator[Chunk]:
         return
     # Of several lists in one object, those with the most known names are the answers.
     for least in range(chunk.SURE_HEADER, -1 if alone else 0, -1):
-        records = enumerate(_Document(text, score).records(least), 1)
-        if first := next(records, None):
-            yield from _chunks(chain([first], records), text.name)
+        batches = _Document(text, score).batches(least)
+        if first := next(batches, None):
+            yield from _chunks(chain([first], batches), text.name)
             return
         text.rewind()
 
@@ -71,8 +70,9 @@ def _first_of_each_list(value: Any, depth: int) -> Iterator[Any]:
             yield from _first_of_each_list(inner, depth - 1)
 
 
-def _lines(text: Text) -> Iterator[Record]:
+def _lines(text: Text) -> Iterator[Batch]:
     while block := text.block(chunk.CHUNK_CHARACTERS):
+        batch = {}
         for number, line in enumerate(block.split("\n"), text.lines_read - block.count("\n") + 1):
             if not line.strip():
                 continue
@@ -85,19 +85,18 @@ def _lines(text: Text) -> Iterator[Record]:
                     f"{text.name}, line {number} is not one JSON object: {line[:200]!r}\n"
                     "JSON Lines holds one whole object a line. Mend or remove that line."
                 )
-            yield number, record
+            batch[number] = record
+        yield batch
 
 
-def _chunks(records: Iterator[Record], file: str) -> Iterator[Chunk]:
-    first = next(records)
-    records = chain([first], records)
-    if xapi.statement_in(first[1]):
-        flat = ((number, xapi.flattened(record)) for number, record in records)
-        while statements := dict(islice(flat, BATCH_RECORDS)):
-            yield chunk.chunk_of_rows(xapi.HEADER, list(statements.values()), file, list(statements))
-        return
+def _chunks(batches: Iterator[Batch], file: str) -> Iterator[Chunk]:
     names: dict[str, None] = {}
-    while batch := dict(islice(records, min(BATCH_RECORDS, chunk.CHUNK_CELLS // max(len(first[1]), 1) + 1))):
+    are_statements = False
+    for batch in filter(None, batches):
+        are_statements = are_statements or (not names and any(map(xapi.statement_in, islice(batch.values(), 10))))
+        if are_statements:
+            yield chunk.chunk_of_rows(xapi.HEADER, list(map(xapi.flattened, batch.values())), file, list(batch))
+            continue
         for record in batch.values():
             names.update(dict.fromkeys(record))
             chunk.check_width(len(names), file)
@@ -113,7 +112,11 @@ class _Document:
         self._text, self._score = text, score
         self._buffer, self._at, self._passed, self._ended = "", 0, 0, False
 
-    def records(self, least: int) -> Iterator[dict[str, Any]]:
+    def batches(self, least: int) -> Iterator[Batch]:
+        numbered = enumerate(self._records(least), 1)
+        return (dict(batch) for _, batch in groupby(numbered, lambda _: self._passed // chunk.CHUNK_CHARACTERS))
+
+    def _records(self, least: int) -> Iterator[dict[str, Any]]:
         """The outermost list, or the outermost objects, or the lists in them with at least `least` known names."""
         any_yet = False
         while mark := self._next_mark():

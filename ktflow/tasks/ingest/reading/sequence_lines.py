@@ -14,6 +14,7 @@ NOT_ANSWERED = {"-1", "-1.0", "", "NA", "nan"}
 LINE_NAME = re.compile(r"(?i)(?:line)?[ _]?(\d{1,2})")
 _OUTCOMES = {"0", "1", "0.0", "1.0"}
 _TIME = re.compile(r"\d{9,}(\.\d+)?|\d{4}-\d\d-\d\d.*")
+_NO_TIME = {*NOT_ANSWERED, "0"}
 _PYKT = ("question", "concepts", "correct", "time", "response_time")
 _LEAST_REPEATS = 5  # of questions, to judge whether their concepts stay the same
 
@@ -52,10 +53,11 @@ def name_lines(students: list[Student], heading: int, mapped: Mapping[str, str],
 
 
 def _holds_times(students: list[Student], line: int) -> bool:
-    lines = [[value for value in student[line] if value not in (*NOT_ANSWERED, "0")] for student in students]
+    if not all(_TIME.fullmatch(value) or value in _NO_TIME for student in students for value in student[line]):
+        return False
+    lines = [[value for value in student[line] if value not in _NO_TIME] for student in students]
     steps = [first <= second for values in lines for first, second in pairwise(values)]
-    shaped = any(lines) and all(_TIME.fullmatch(value) for values in lines for value in values)
-    return shaped and sum(steps) >= 0.9 * len(steps)  # long ids do not rise
+    return any(lines) and sum(steps) >= 0.9 * len(steps)  # long ids do not rise
 
 
 def _in_pykt_order(students: list[Student], present: list[int]) -> bool:

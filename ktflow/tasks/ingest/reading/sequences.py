@@ -13,7 +13,7 @@ from ktflow.tasks.ingest.reading.chunk import Chunk, Header
 from ktflow.tasks.ingest.reading.sequence_lines import ABSENT, NOT_ANSWERED, Student, holds_outcomes, name_lines
 from ktflow.tasks.ingest.reading.text import Text
 
-SAMPLE_CHARACTERS = 500_000
+SAMPLE_CHARACTERS = 100_000
 # pyEdmine's first line: the names of the lines with one value, then of those with a value an answer.
 NAMES = re.compile(r"\s*((?:\w+,)*\w+);((?:\w+,)*\w+_seq(?:,\w+)*)[,;\s]*$")
 _PYEDMINE_FIELDS = {
@@ -27,6 +27,7 @@ _PYEDMINE_FIELDS = {
 _HEADING_LINES, _VALUE_LINES = range(1, 4), range(2, 21)
 _ANSWERS = re.compile(r"^(?:-?[01](?:\.0)? *([,;\t ]) *)+-?[01](?:\.0)?[,;\s]*$", re.MULTILINE)
 _PRINTED_TUPLE = re.compile(r"^\('?([^,']*)'?,\)")  # pyKT's headings, with some releases of pandas
+_MINUS_ONE = {"-1", "-1.0"}
 _PADDING = {*NOT_ANSWERED, "0", "0.0"}
 Line = tuple[int, list[str]]
 
@@ -153,12 +154,14 @@ def _guessed_shape(lines: list[list[str]], mapped: Mapping[str, str], file: str)
 
 def _is_length(students: list[Student], heading: int, place: int) -> bool:
     """Whether this value of the heading mostly says where the answers end, and any padding begins."""
-    fits = 0
-    for student in students:
-        value, body = _heading(student, heading)[place], student[heading:]
-        if value.isdecimal() and len(value) < 10 and 0 < int(value) <= max(map(len, body)):
-            fits += all(_PADDING.issuperset(values[int(value) :]) for values in body)
+    fits = sum(_pads_after(_heading(student, heading)[place], student[heading:]) for student in students)
     return 2 * fits > len(students)
+
+
+def _pads_after(length: str, lines: list[list[str]]) -> bool:
+    if not (length.isdecimal() and len(length) < 10 and 0 < int(length) <= max(map(len, lines))):
+        return False
+    return all(_PADDING.issuperset(values[int(length) :]) for values in lines)
 
 
 def _named_shape(single: list[str], listed: list[str], mapped: Mapping[str, str], file: str) -> Shape:
@@ -176,13 +179,15 @@ def _answers(student: Student, shape: Shape) -> dict[str, list[str]]:
     body = student[shape.heading :]
     count = max(map(len, body))
     found = {name: body[line] * (count // len(body[line])) for name, line in shape.columns.items()}
-    stated = "".join(_heading(student, shape.heading)[shape.length :][:1]) if shape.length is not None else ""
-    if stated.isdecimal() and len(stated) < 10 and _PADDING.issuperset(found["correct"][int(stated) :]):
-        ids = found.get("question") or found.get("concepts", [])
-        count = min(count, int(stated)) if _PADDING.issuperset(ids[int(stated) :]) else count
-    mask = found.pop("mask", None)
-    kept = [at for at in range(count) if not found["correct"][at].startswith("-1") and not (mask and mask[at] == "0")]
-    return found if len(kept) == len(found["correct"]) else {n: [v[at] for at in kept] for n, v in found.items()}
+    heading = _heading(student, shape.heading)
+    stated = heading[shape.length] if shape.length is not None and shape.length < len(heading) else ""
+    if _pads_after(stated, [found[name] for name in ("question", "concepts", "correct") if name in found]):
+        count = int(stated)
+    mask = found.pop("mask", [])
+    if count == len(found["correct"]) and "0" not in mask and _MINUS_ONE.isdisjoint(found["correct"]):
+        return found
+    kept = [at for at in range(count) if found["correct"][at] not in _MINUS_ONE and mask[at : at + 1] != ["0"]]
+    return {name: [values[at] for at in kept] for name, values in found.items()}
 
 
 def _orders(columns: dict[str, list[str]]) -> Iterable[int]:

@@ -18,10 +18,11 @@ from ktflow.tasks.ingest.reading import chunk, points
 from ktflow.tasks.ingest.reading.chunk import Chunk, Header
 from ktflow.tasks.ingest.reading.wide_columns import MAXIMUM, WideColumns, sort_columns
 
-_MAXIMA = r"(?i)^(max(imum|\.)?( (points|score|marks?))?|(points|marks) possible|possible points|out of):?$"
+# Max alone is a first name.
+_MAXIMA = r"(?i)^(maximum|max(imum|\.)? (points|score|marks?)|(points|marks) possible|possible points|out of):?$"
 _TOTALS = (
     r"(?i)^((grand|overall|class|group|item|column) )?(totals?|sums?|summe|means?|averages?|avg|median|sd|count"
-    r"|difficulty|facility|p[ -]?values?|(answer )?key|(%|percent|number|n) correct)( .*\))?:?$"
+    r"|difficulty|facility|p[ -]?values?|answer key|(%|percent|number|n) correct)( .*\))?:?$"
 )
 _OWN_NAMES = ("question", "correct", "bundle", TOTALS_ROW)
 
@@ -58,7 +59,7 @@ class WideTables:
         asked = set(questions)
         others = [column for column in header.columns if column not in asked and column != student]
         others = [column for column in others if column not in matching(others, *_OWN_NAMES)]
-        names = (student.name or "student" if student else "student", *_OWN_NAMES, *(c.name for c in others))
+        names = (student.name or "student" if student else "the row's number", *_OWN_NAMES, *(c.name for c in others))
         long = Header(names, header.decimal_comma, format="wide")
         titles = pl.Series([MAXIMUM.sub("", column.name) for column in questions])
         maxima = self._maxima(rows, questions, header)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from ktflow.interactions import cells
-from ktflow.tasks.ingest.formats.generic import USUAL
+from ktflow.tasks.ingest.formats.generic import CORRECT, USUAL
 from ktflow.tasks.ingest.layout import Column, Named, key, matching
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.reading.chunk import OUTCOME
@@ -15,8 +15,12 @@ from ktflow.tasks.ingest.reading.chunk import OUTCOME
 MAXIMUM = re.compile(r"(?i)\s*(?:\s/|(?<=[a-z])/|\((?:out of|max\.?))\s*(\d+(?:[.,]\d+)?)\)?$")  # as in `Q. 1 /2.00`
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NEVER_QUESTIONS = re.compile(
-    r"(sub)?totals?|sum|mean|average|avg|percent(age|ile)?|pct|rank|theta|unnamed|names?|surname|e?mail|date|time(stamp)?"
-    r"|duration|seconds|minutes|rt|started|completed|finished|submitted|hints?|attempts?|gender|sex|(fe)?male|age"
+    r"(sub)?totals?|pct|theta|unnamed|names?|surname|e?mail|timestamp|rt|started|completed|finished|submitted|hints?"
+    r"|attempts?|gender|sex|(fe)?male"
+)
+# These are also what a question can be about.
+_NO_QUESTIONS_UNLESS_MARKED = re.compile(
+    r"sum|mean|average|avg|percent(age|ile)?|rank|date|time|duration|seconds|minutes|age"
 )
 # With a number in it, a name such as `q1_score` is a question all the same.
 _NO_QUESTIONS_UNLESS_NUMBERED = re.compile(
@@ -56,19 +60,26 @@ def sort_columns(columns: list[Column], rows: pl.DataFrame, options: LogOptions,
         student = next(iter(matching(columns, options.map["student"])), None)
     else:
         student = next((found.columns[0] for find in (USUAL["student"], _IDS) if (found := find(free))), None)
-    unknown = [column for column in free if column != student and column.name and not _says_no_question(column.name)]
+    no_questions = {_family(column) for column in free if _says_no_question(column, rows)}
+    unknown = [column for column in free if column != student and column.name and _family(column) not in no_questions]
     questions = _questions(unknown, rows, options, decimal_comma)
-    student = student or _names([column for column in free if column not in questions], rows)
-    others = [column for column in unknown if column not in (student, *questions) and rows[column.slot].count()]
+    asked = set(questions)
+    student = student or _names([column for column in free if column not in asked], rows)
+    others = [column for column in unknown if column not in asked and column != student and rows[column.slot].count()]
     others = [column for column in others if not _is_numbered(column)]
     numbered = sum(map(_is_numbered, questions)) >= 2
-    if student and 2 * rows[student.slot].n_unique() <= len(rows):  # most students come again, as in a long log
+    come_again = student is not None and 2 * rows[student.slot].n_unique() <= len(rows)  # as in a long log
+    if come_again:
         is_sure = numbered and len(questions) >= 5 * len(others)
     else:
         is_sure = len(questions) >= 3 - numbered and len(questions) > (1 if student else 2) * len(others)
-    outcomes = matching(free, "correct", "is_correct", "outcome")
-    has_outcomes = any(rows[column.slot].str.contains(OUTCOME).all() for column in outcomes)
-    return WideColumns(student, questions, is_sure and not has_outcomes)
+    # Beside q1 to q40, `score` and `result` can be the test's. Elsewhere they are a long log's outcomes.
+    looser = () if numbered and not come_again else ("score", "result", "success")
+    outcomes = matching(free, *CORRECT.split("|"), "outcome", *looser)
+    scores = (cells.scores(rows[column.slot], decimal_comma, None).drop_nulls() for column in outcomes)
+    return WideColumns(
+        student, questions, is_sure and not any(len(one) and one.is_between(0, 1).all() for one in scores)
+    )
 
 
 def _unclaimed(columns: list[Column], options: LogOptions) -> list[Column]:
@@ -80,21 +91,32 @@ def _is_numbered(column: Column) -> bool:
     return any(character.isdigit() for character in MAXIMUM.sub("", column.name))
 
 
-def _says_no_question(name: str) -> bool:
-    name = MAXIMUM.sub("", name)
+def _family(column: Column) -> str:
+    """The same for names that differ only in their numbers."""
+    return re.sub(r"\d+", "0", key(MAXIMUM.sub("", column.name)))
+
+
+def _is_marked(column: Column, rows: pl.DataFrame) -> bool:
+    return rows[column.slot].count() > 0 and rows[column.slot].str.contains(OUTCOME).all()
+
+
+def _says_no_question(column: Column, rows: pl.DataFrame) -> bool:
+    name = MAXIMUM.sub("", column.name)
     words = [word.lower() for word in _WORD.findall(name)]
     if len(words) > 4 or "?" in name:  # the question's own text
         return False
     if name.strip() in ("%", "#") or any(_NEVER_QUESTIONS.fullmatch(word) for word in words):
         return True
+    if any(map(_NO_QUESTIONS_UNLESS_MARKED.fullmatch, words)) and not _is_marked(column, rows):
+        return True
     return not re.search(r"\d", name) and any(_NO_QUESTIONS_UNLESS_NUMBERED.fullmatch(word) for word in words)
 
 
 def _questions(columns: list[Column], rows: pl.DataFrame, options: LogOptions, decimal_comma: bool) -> list[Column]:
-    """Names that differ only in their numbers are judged together, so one odd column is refused and not passed over."""
+    """A family is judged as a whole, so that one odd column is refused and not passed over."""
     families: dict[str, list[Column]] = defaultdict(list)
     for column in columns:
-        families[re.sub(r"\d+", "0", key(MAXIMUM.sub("", column.name)))].append(column)
+        families[_family(column)].append(column)
     marked, scored = [], []
     for family in families.values():
         text = pl.concat([rows[column.slot] for column in family]).drop_nulls()
@@ -130,7 +152,7 @@ def _without_total(columns: list[Column], rows: pl.DataFrame, decimal_comma: boo
 
 def _names(columns: list[Column], rows: pl.DataFrame) -> Column | None:
     """A column of names, or else the first column, if it tells every row apart."""
-    first = [column for column in columns if column.slot == "0" and not _says_no_question(column.name)]
+    first = [column for column in columns if column.slot == "0" and not _says_no_question(column, rows)]
     for column in (*matching(columns, "name", "full_name"), *first):
         values = rows[column.slot]
         only_numbers_rows = (not column.name) and values.str.contains(r"^\d+$").all()

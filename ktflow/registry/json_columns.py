@@ -28,9 +28,9 @@ def json_column(name: str, values: list[Any]) -> pl.Series:
 
 def cell_text(name: str, value: Any) -> str | None:
     """12.0 is the id 12."""
-    if isinstance(value, list) and name == "concepts":
+    if isinstance(value, list | tuple) and name == "concepts":
         return json_as_text([cell_text("concept", item) for item in value])
-    if isinstance(value, list | dict):
+    if isinstance(value, list | tuple | dict):
         raise UserError(f"`{name}` must be text or a number, not a {type(value).__name__}.")
     if not isinstance(value, float):
         return json_as_text(value) if isinstance(value, bool | NoneType) else str(value)

@@ -21,6 +21,8 @@ class TracerModel(PythonModel):
         self.tracer = Tracer.load(context.artifacts["tracer"])
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        if isinstance(model_input, dict):  # MLflow stacks a column of equally long lists into a matrix
+            model_input = {name: _plain(column) for name, column in model_input.items()}
         log = pd.DataFrame(model_input)
         try:
             p = predict_rows(self.tracer, _read(log, self.tracer))
@@ -45,8 +47,12 @@ def _column(name: str, column: pd.Series) -> pl.Series:
     """pandas keeps mixed values as objects, and makes floats of whole numbers that have a gap among them."""
     if column.dtype != object and column.dtype.kind != "f":
         return as_polars(column.to_frame()).to_series()
-    values = column.astype(object).where(column.notna(), None)
-    return json_column(name, [list(cell) if isinstance(cell, np.ndarray | tuple) else cell for cell in values])
+    return json_column(name, list(map(_plain, column.astype(object).where(column.notna(), None))))
+
+
+def _plain(value: Any) -> Any:
+    """In a request with `inputs`, even a single value comes as an array."""
+    return value.tolist() if isinstance(value, np.ndarray) and value.dtype.kind not in "mM" else value
 
 
 def predict_rows(tracer: Tracer, log: pl.DataFrame) -> Array:

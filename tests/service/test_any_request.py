@@ -10,6 +10,7 @@ import pytest
 from fastapi.testclient import TestClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from mlflow.pyfunc.scoring_server import infer_and_parse_data
 
 from ktflow.errors import UserError
 from ktflow.interactions.cells import json_as_text
@@ -144,3 +145,11 @@ def test_the_mlflow_model_passes_over_unused_columns_and_refuses_a_doubled_one(m
     assert model.predict(None, frame.set_index("student"))["p"].tolist() == expected["p"].tolist()
     with pytest.raises(mlflow.MlflowException, match="two columns named `question`"):
         model.predict(None, frame[["student", "question", "question", "correct"]])
+
+
+@pytest.mark.parametrize("shape", ["dataframe_records", "inputs", "instances"])
+def test_each_shape_of_an_mlflow_request_reads_alike(model, shape):
+    rows = [ANSWER | {"question": 12.0, "concepts": ["c1"]}, CANDIDATE | {"correct": None, "concepts": ["c2"]}]
+    expected = model.tracer.predict(as_a_log(rows[:1]), as_a_log(rows[1:]))["p"].item()
+    parsed = infer_and_parse_data({shape: rows})
+    assert model.predict(None, parsed)["p"].iloc[-1] == pytest.approx(expected, abs=1e-6)

@@ -25,10 +25,15 @@ LOG_OPTIONS: dict[str, tuple[Any, str, str]] = {
     "questions": (str, "FILE", "A table of questions and their concepts."),
     "pass_mark": (float, "SCORE", "The least score that counts as correct."),
     "context": (list[str], "COLUMN", "A column known before the answer. Repeatable."),
+    "outcome": (list[str], "COLUMN", "A column to use as history, whatever its values suggest. Repeatable."),
     "ignore": (list[str], "COLUMN", "A column to leave out. Repeatable."),
     "dates": (str, "ORDER", "How to read 01/02/2024: day-first or month-first."),
     "time_marks": (str, "EVENT", "What the times mark: asking or answering."),
     "encoding": (str, "NAME", "For text that is neither Unicode nor Western."),
+    "ties": (str, "ORDER", "How rows that share a time run: oldest-first, newest-first or unknown."),
+    "repeats": (str, "RULE", "For the same answer again at once: merge or keep."),
+    "concept_separator": (str, "MARK", "What joins the concepts in a cell."),
+    "keep_students": (list[str], "ID", "A student to learn from, though they look like a bot. Repeatable."),
 }
 
 

@@ -21,9 +21,9 @@ class Scoring:
         self.options = overridden(trained, given)
         check_output(out, [log, *also_read, *([Path(self.options.questions)] if self.options.questions else [])])
         self.scratch = TemporaryDirectory()  # Python removes it at exit, should a refusal come before `write`
-        self.parts = spool_history(log, trained, given, Path(self.scratch.name))
-        self.history = pl.concat(self.parts)
         self.tracer = load_version(store, self.version)
+        self.parts = spool_history(log, trained, given, self.tracer.reading, Path(self.scratch.name))
+        self.history = pl.concat(self.parts)
 
     def write(self, results: Iterable[pl.DataFrame], candidates: pl.DataFrame | None = None) -> None:
         with self.scratch:

@@ -16,7 +16,7 @@ Model = Annotated[str, typer.Option(metavar="M", help="An alias, a version numbe
 History = Annotated[Path, typer.Option(metavar="LOG", help="The students' answers so far.")]
 Out = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the result: .parquet or .csv.")]
 
-FIXED_BY_TRAINING = ("context", "ignore", "time_marks")
+FIXED_BY_TRAINING = ("context", "outcome", "ignore", "time_marks", "keep_students")
 
 
 @commands.command()

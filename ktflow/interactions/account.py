@@ -11,6 +11,7 @@ from ktflow.errors import listed
 from ktflow.interactions.options import setting
 
 FILE, LINE = "@file", "@line"  # columns that say where a row came from; a frame's rows have no FILE
+ROW = "@row"  # counts through the whole log
 EXAMPLES = 3
 NAMES_SHOWN = 24
 
@@ -35,12 +36,14 @@ class Account:
     correct: int = 0
     untagged: int = 0
     fields: dict[str, str] = field(default_factory=dict)  # field -> the column chosen for it
-    columns: dict[str, str] = field(default_factory=dict)  # every other column -> context, outcome or ignored
+    columns: dict[str, str] = field(default_factory=dict)  # every other column -> context, outcome, group or ignored
     date_columns: list[str] = field(default_factory=list)  # those other columns that hold dates
     time_marks: str = "answering"
     merged: dict[str, Tally] = field(default_factory=dict)  # by reason, like the next two
     dropped: dict[str, Tally] = field(default_factory=dict)
     noted: dict[str, Tally] = field(default_factory=dict)  # kept, but worth knowing about
+    decisions: list[str] = field(default_factory=list)  # what the rows themselves settled, and how to override it
+    left_out: dict[str, str] = field(default_factory=dict)  # a student that no model learns from -> why
 
     @property
     def rows_merged(self) -> int:
@@ -84,9 +87,16 @@ class Account:
         ]
         for name, column in self.fields.items():
             lines.append(f"  {name:<9}{column}" + (f" (marks the {self.time_marks})" if name == "time" else ""))
-        for role in ("context", "outcome", "ignored"):
+        for role in ("context", "outcome", "group", "ignored"):
             lines += _listing(f"{role.title()} columns", [name for name, its in self.columns.items() if its == role])
         lines += [self.order_note] if self.order_note else []
+        lines += [fill(decision, 120, subsequent_indent="  ", break_on_hyphens=False) for decision in self.decisions]
+        if self.left_out:
+            lines.append(
+                "These accounts stay in the table, but no model learns from them and no figure counts them."
+                f" To keep one: {setting('keep_students', 'ID')}."
+            )
+            lines += [f"  {name[:60]!r}: {why}" for name, why in list(self.left_out.items())[:NAMES_SHOWN]]
         lines += _listing("Skipped files", self.skipped_files)
         for heading, tallies in (("Merged", self.merged), ("Dropped", self.dropped), ("Kept", self.noted)):
             for reason, tally in tallies.items():

@@ -17,8 +17,12 @@ ORDER_KEYS = ("order", "order text")
 def with_concepts(rows: pl.DataFrame, split: Callable[[str], list[str]] = cells.split_on_bars) -> pl.DataFrame:
     """Turns `concepts` into sets, which also stand in for the questions of a log that names none."""
     rows = rows.with_columns(concepts=cells.concept_sets(rows["concepts"], split) if "concepts" in rows else pl.lit(""))
-    stand_in = pl.col("concepts").str.replace_all(JOINER, "|", literal=True)
-    return rows if "question" in rows else rows.with_columns(question=pl.when(stand_in != "").then(stand_in))
+    return rows if "question" in rows else rows.with_columns(question=stand_in_question())
+
+
+def stand_in_question() -> pl.Expr:
+    concepts = pl.col("concepts")
+    return pl.when(concepts != "").then(concepts.str.replace_all(JOINER, "|", literal=True))
 
 
 @dataclass(frozen=True)

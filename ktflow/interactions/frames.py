@@ -2,24 +2,38 @@
 
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
 from ktflow.errors import UserError
 from ktflow.interactions import cells
-from ktflow.interactions.account import LINE, Account
-from ktflow.interactions.answers import ROW, LogFacts, to_interactions
+from ktflow.interactions.account import LINE, ROW, Account
+from ktflow.interactions.answers import LogFacts, to_interactions
+from ktflow.interactions.conventions import Conventions
 from ktflow.interactions.fields import FieldRules, with_concepts
-from ktflow.interactions.times import TimeReader
+from ktflow.interactions.ids import respelt
+from ktflow.interactions.order import find_order
+from ktflow.interactions.times import TimeReader, may_be_durations
 
 ONLY_STUDENT = ""  # stands in where a frame has no `student`
 QUERY_FIELDS = ("student", "question", "concepts", "time")
 ANSWER_FIELDS = (*QUERY_FIELDS, "correct", "order", "position", "bundle")
 
 Extras = Mapping[str, bool]  # a context or outcome column -> whether it is a category
+DURATION = "log_time"  # the table's name for a column `time` that holds the time taken
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a model knows of its own log."""
+
+    extras: Extras = field(default_factory=dict)
+    conventions: Conventions = field(default_factory=Conventions)
+    concepts: Collection[str] = ()
 
 
 def as_polars(frame: Any) -> pl.DataFrame:
@@ -35,11 +49,11 @@ def as_polars(frame: Any) -> pl.DataFrame:
         raise UserError(f"Cannot read this {type(frame).__name__} as a table: {error}") from error
 
 
-def read_history(frame: pl.DataFrame, extras: Extras) -> tuple[pl.DataFrame, pl.DataFrame]:
+def read_history(frame: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The interactions table, and the `interaction` that each ROW of `frame` became, unless it was dropped."""
     account, times = Account(), TimeReader(None)
     with _about("history"):
-        rows = _read_cells(frame, ANSWER_FIELDS, extras)
+        rows = _read_cells(frame, ANSWER_FIELDS, reading)
         if "correct" not in rows:
             raise UserError(f"it needs a `correct` column. It has: {', '.join(frame.columns)}.")
         if "position" in rows and "order" not in rows:
@@ -48,16 +62,19 @@ def read_history(frame: pl.DataFrame, extras: Extras) -> tuple[pl.DataFrame, pl.
         if len(frame) and not len(rows):
             raise UserError(f"every row was dropped: {account.drop_causes}.")
         rows = rows.with_columns(pl.col(LINE).alias(ROW), **({"time": times.settle()} if "time" in rows else {}))
-        facts = LogFacts("question" in frame, {name: name for name in extras if name in rows})
+        extras = {name: name for name in reading.extras if name in rows}
+        facts = LogFacts(
+            "question" in frame, extras, tuple(extras), order=find_order(rows), conventions=reading.conventions
+        )
         if account.dropped:
             warnings.warn(f"Rows of the history were dropped: {account.drop_causes}.", stacklevel=4)
         return to_interactions(rows, facts, account)
 
 
-def read_queries(frame: pl.DataFrame, extras: Extras) -> pl.DataFrame:
-    """`student`, `question`, `concepts`, and whichever of `time` and `extras` the frame has, in the frame's order."""
+def read_queries(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """`student`, `question`, `concepts`, and whichever of `time` and the extras the frame has, in the frame's order."""
     with _about("candidates"):
-        return to_queries(_read_cells(frame, QUERY_FIELDS, extras), TimeReader(None)).drop(LINE)
+        return to_queries(_read_cells(frame, QUERY_FIELDS, reading), TimeReader(None)).drop(LINE)
 
 
 def to_queries(rows: pl.DataFrame, times: TimeReader) -> pl.DataFrame:
@@ -71,7 +88,10 @@ def to_queries(rows: pl.DataFrame, times: TimeReader) -> pl.DataFrame:
     return rows.with_columns(concepts=cells.as_list(pl.col("concepts")))
 
 
-def _read_cells(frame: pl.DataFrame, fields: tuple[str, ...], extras: Extras) -> pl.DataFrame:
+def _read_cells(frame: pl.DataFrame, fields: tuple[str, ...], reading: Reading) -> pl.DataFrame:
+    extras = reading.extras
+    if reading.conventions.time_is_duration and "time" in frame and may_be_durations(cells.clean(frame, "time")):
+        frame = frame.drop("time") if DURATION in frame else frame.rename({"time": DURATION})
     if frame.is_empty():
         frame = pl.DataFrame(schema={"question": pl.String, "correct": pl.Int8})
     if "question" not in frame and "concepts" not in frame:
@@ -96,7 +116,8 @@ def _read_cells(frame: pl.DataFrame, fields: tuple[str, ...], extras: Extras) ->
             values = numbers.alias(name)
         if name not in ("order", "position") or values.count():
             columns.append(values)
-    return with_concepts(pl.DataFrame(columns))
+    rows = with_concepts(pl.DataFrame(columns))
+    return respelt(rows, reading.conventions, "question" in frame, reading.concepts)
 
 
 @contextmanager

@@ -6,6 +6,8 @@ FIELDS = ("student", "question", "concepts", "correct", "order", "time", "bundle
 
 DateOrder = Literal["day-first", "month-first"]
 TimeMarks = Literal["asking", "answering"]
+Ties = Literal["oldest-first", "newest-first", "unknown"]
+Repeats = Literal["merge", "keep"]
 
 
 def setting(name: str, value: str = "") -> str:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from ktflow.interactions.conventions import Conventions
 from ktflow.system.frames import scan_parquet
 
 REQUIRED_COLUMNS = pl.Schema(
@@ -26,7 +27,7 @@ METADATA_KEY = "ktflow"
 JOINER = "\x1f"  # joins a question's concepts into one text, as any printable mark can be part of a name
 PART_ROWS = 500_000
 
-Role = Literal["context", "outcome"]
+Role = Literal["context", "outcome", "group"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,12 @@ class Roles:
 
     columns: dict[str, Role] = field(default_factory=dict)
     time_marks: Literal["asking", "answering"] = "answering"
+    conventions: Conventions = field(default_factory=Conventions)
+    left_out: list[str] = field(default_factory=list)  # students that no model learns from, and no figure counts
+
+    def __post_init__(self) -> None:
+        if isinstance(self.conventions, dict):  # as read from JSON
+            object.__setattr__(self, "conventions", Conventions(**self.conventions))
 
 
 def read_roles(table: Path) -> Roles:

@@ -71,6 +71,14 @@ class TimeReader:
         )
 
 
+def may_be_durations(text: pl.Series) -> bool:
+    """Whether these are numbers too small to be dates."""
+    text = cells.with_values(text).drop_nulls()
+    number = cells.numbers(text, decimal_comma=False).drop_nulls()
+    small = (number.abs() < 1e7).all() and not number.is_between(*_SPREADSHEET_DAYS).all()
+    return small and 2 * len(number) > len(text)
+
+
 def _plain_times(rows: pl.DataFrame, text: pl.Series) -> pl.Series | None:
     """The quick cases: all numbers, or all in one ISO spelling."""
     sample = text.drop_nulls().head(100).cast(pl.String)

@@ -11,7 +11,7 @@ import polars as pl
 
 from ktflow.errors import UserError
 from ktflow.interactions.students import is_simulated
-from ktflow.interactions.table import read_parts
+from ktflow.interactions.table import read_parts, read_roles
 from ktflow.kt_models.evaluation import caution, gather_scored, paired_auc_difference, summarise
 from ktflow.registry.loading import load_version
 from ktflow.registry.markdown import code, measures_table
@@ -75,6 +75,7 @@ def _eligible_students(store: Store, table: Path, versions: list[Version]) -> pl
         )
     with_a_prediction = scan_parquet(table).filter(pl.col("position") == 1).select("student")
     students = with_a_prediction.collect(engine="streaming").to_series()
+    students = students.filter(~students.is_in(read_roles(table).left_out))
     for version in versions:
         if simulated or not version.simulated:
             students = unseen_students(store, version, students)

@@ -47,6 +47,11 @@ def logs(draw):
 
 
 @pytest.fixture(scope="module")
+def reading(two_versions):
+    return Champion(two_versions, "2").current.tracer.reading
+
+
+@pytest.fixture(scope="module")
 def doors(two_versions):
     """Each takes rows, and returns the table that reached the model."""
     champion, tables, read = Champion(two_versions, "2"), [], tracer_module.read_history
@@ -73,10 +78,10 @@ def doors(two_versions):
 
 @settings(derandomize=True, max_examples=120, deadline=None)
 @given(logs())
-def test_every_door_gives_the_table_of_a_file(doors, tmp_path_factory, rows):
+def test_every_door_gives_the_table_of_a_file(doors, reading, tmp_path_factory, rows):
     file = tmp_path_factory.getbasetemp() / "rows.jsonl"
     file.write_text("\n".join(map(json.dumps, rows)))
-    expected = read_log(file, LogOptions()).drop("student")
+    expected = read_log(file, LogOptions(), reading).drop("student")
     for door in doors.values():
         assert_frame_equal(door(rows).drop("student"), expected, check_column_order=False)
 

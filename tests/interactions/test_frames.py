@@ -10,7 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from ktflow.errors import UserError
-from ktflow.interactions.frames import as_polars, read_history
+from ktflow.interactions.frames import Reading, as_polars, read_history
 from ktflow.kt_models.tracer.tracer import Tracer
 
 COLUMNS = {"hints": False, "class": True}
@@ -35,7 +35,7 @@ EXPECTED = pl.DataFrame(
 
 
 def read(frame):
-    return read_history(as_polars(frame), COLUMNS)[0]
+    return read_history(as_polars(frame), Reading(COLUMNS))[0]
 
 
 def from_csv(**options):

@@ -41,7 +41,7 @@ class Column:
 
 def fit_columns(sample: pl.DataFrame, roles: Roles, limit: int) -> list[Column]:
     """The columns that vary among training students, at most `limit` of them."""
-    fitted = (_fit_column(sample, name, role) for name, role in roles.columns.items())
+    fitted = (_fit_column(sample, name, role) for name, role in roles.columns.items() if role != "group")
     columns = [column for column in fitted if column]
     if columns[limit:]:
         left_out = ", ".join(column.name for column in columns[limit:])

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from safetensors.numpy import load_file, save_file
 
+from ktflow.interactions.conventions import Conventions
 from ktflow.interactions.table import Roles
 from ktflow.kt_models.base.corpus import Array, Feature, Sequences
 from ktflow.kt_models.features.behaviour import column_features, gap_features
@@ -38,6 +39,7 @@ class Featurizer:
     statistics: Statistics
     feature_scaling: Scaling = field(default_factory=dict)
     outcome_scaling: Scaling = field(default_factory=dict)
+    conventions: Conventions = field(default_factory=Conventions)
 
     def encode(self, frame: pl.DataFrame) -> Rows:
         return encode_rows(frame, self.vocabulary, self.columns)
@@ -79,6 +81,7 @@ class Featurizer:
         fields = json.loads((folder / "featurizer.json").read_text())
         fields["vocabulary"] = Vocabulary(**fields["vocabulary"])
         fields["columns"] = [Column(**column) for column in fields["columns"]]
+        fields["conventions"] = Conventions(**fields.get("conventions", {}))  # format 1 has none
         fields["statistics"] = load_file(folder / "statistics.safetensors")
         return cls(**fields)
 
@@ -107,6 +110,7 @@ def fit_featurizer(
         time_marks=None if np.isnan(rows.seconds).all() else roles.time_marks,
         prior_answers=prior_answers,
         statistics={name: np.stack([view[name] for view in views]) for name in views[0]},
+        conventions=roles.conventions,
     )
 
     chosen = rows.student % -(-len(rows) // SCALING_ROWS) == 0

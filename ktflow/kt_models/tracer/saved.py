@@ -15,7 +15,7 @@ from ktflow.kt_models.base.scores import Calibration
 from ktflow.kt_models.training.checkpoint import WEIGHTS, save_weights
 
 # Raise it, and migrate in `load`, whenever a change would make a stored model load or predict differently.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The one predictor. Scoring, candidates, mastery and recommendations differ only in their queries."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -10,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from ktflow.errors import UserError
-from ktflow.interactions.answers import ROW
-from ktflow.interactions.frames import ONLY_STUDENT, as_polars, read_history, read_queries
+from ktflow.interactions.account import ROW
+from ktflow.interactions.frames import ONLY_STUDENT, Reading, as_polars, read_history, read_queries
 from ktflow.interactions.table import Role
 from ktflow.kt_models.base.batching import read_sequences
 from ktflow.kt_models.base.corpus import Array
@@ -31,8 +32,9 @@ class Tracer:
         self.saved, self.featurizer = saved, featurizer
         self.name = saved.name
         self.columns: dict[str, Role] = {column.name: column.role for column in featurizer.columns}
-        self._extras = {column.name: bool(column.levels) for column in featurizer.columns}
+        extras = {column.name: bool(column.levels) for column in featurizer.columns}
         self.questions, self.concepts = featurizer.vocabulary.questions, featurizer.vocabulary.concepts
+        self.reading = Reading(extras, featurizer.conventions, frozenset(self.concepts))
 
     @classmethod
     def load(cls, folder: Path | str) -> "Tracer":
@@ -48,7 +50,7 @@ class Tracer:
         Rows come back in the order given, and a row that is no answer comes back blank.
         """
         log = as_polars(log)
-        history, rows = read_history(log, self._extras)
+        history, rows = read_history(log, self.reading)
         interaction = pl.repeat(None, len(log), dtype=pl.Int64, eager=True).scatter(rows[ROW], rows["interaction"])
         return self.score_table(history).select(
             pl.col("student", "position", "question", "correct", "p").gather(interaction)
@@ -63,8 +65,8 @@ class Tracer:
         history, candidates = as_polars(history), as_polars(candidates)
         if len(history) and len(candidates) and ("student" in history) != ("student" in candidates):
             raise UserError("Give a `student` column in both the history and the candidates, or in neither.")
-        context = {name: self._extras[name] for name, role in self.columns.items() if role == "context"}
-        p = self._ask(self._history(history), read_queries(candidates, context))
+        context = {name: self.reading.extras[name] for name, role in self.columns.items() if role == "context"}
+        p = self._ask(self._history(history), read_queries(candidates, replace(self.reading, extras=context)))
         return pl.DataFrame([*(column for column in candidates if column.name != "p"), pl.Series("p", p)])
 
     def mastery(self, history: Any) -> pl.DataFrame:
@@ -105,12 +107,12 @@ class Tracer:
         ).with_columns(vector=pl.Series(vectors.detach().numpy()[1:]))
 
     def _history(self, history: Any) -> pl.DataFrame:
-        return read_history(as_polars(history), self._extras)[0]
+        return read_history(as_polars(history), self.reading)[0]
 
     def _by_students(self, history: Any) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """The history and its students, few enough at a time that all their concepts can be asked about."""
         given = as_polars(history)
-        history, rows = read_history(given, self._extras)
+        history, rows = read_history(given, self.reading)
         first_row = rows.filter(pl.col("interaction").is_first_distinct())[ROW]
         # Students come in the order given.
         history = history.with_columns(first_row).sort(pl.min(ROW).over("student"), "position").drop(ROW)

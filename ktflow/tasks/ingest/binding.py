@@ -51,11 +51,12 @@ def find_field(field: str, columns: Sequence[Column], layout: Layout, options: L
     if field in options.map:
         return together(field, chosen) if (chosen := called(columns, options.map[field])) else None
     finder = layout.fields.get(field)
-    return finder(_unclaimed(columns, options)) if finder else None
+    return finder(unclaimed(columns, options)) if finder else None
 
 
-def _unclaimed(columns: Sequence[Column], options: LogOptions) -> list[Column]:
-    named = {c for name in (*options.map.values(), *options.context, *options.ignore) for c in called(columns, name)}
+def unclaimed(columns: Sequence[Column], options: LogOptions) -> list[Column]:
+    names = (*options.map.values(), *options.context, *options.outcome, *options.ignore)
+    named = {column for name in names for column in called(columns, name)}
     return [column for column in columns if column not in named]
 
 
@@ -69,7 +70,7 @@ def bind(header: Header, table: Sequence[Column], layout: Layout, options: LogOp
         found = find_field(field, columns if field == "correct" else own, layout, options)
         if field == "concepts" and table_concepts:
             # A map that names the table's column leaves the log its own `concepts`.
-            found = _with_both(found or Named(field, (field,))(_unclaimed(own, options)), table_concepts)
+            found = _with_both(found or Named(field, (field,))(unclaimed(own, options)), table_concepts)
         if found:
             fields[field] = found
     _check_fields(fields, own, layout, options, file)
@@ -92,7 +93,9 @@ def bind(header: Header, table: Sequence[Column], layout: Layout, options: LogOp
         is_category: bool | None = column.is_in(layout.categories) or is_id(name) or None
         if header.roles and column in own:
             is_category = column.name in header.categories
-        extras[column] = ExtraColumn(name if seen[name] == 1 else f"{name} ({seen[name]})", role, is_category)
+        name = name if seen[name] == 1 else f"{name} ({seen[name]})"
+        by_user = any(column in called(columns, given) for given in (*options.context, *options.outcome))
+        extras[column] = ExtraColumn(name, role, is_category, by_user=by_user)
     return Binding(fields, drop, extras, ignored)
 
 
@@ -139,6 +142,8 @@ def _role(column: Column, columns: list[Column], header: Header, layout: Layout,
                 f" Take it out of {setting('context')}."
             )
         return "context"
+    if any(column in called(columns, name) for name in options.outcome):
+        return "outcome"
     if header.roles and column.name in header.roles.columns:
         return header.roles.columns[column.name]
     if column.is_in((*layout.ignored, *layout.revealing)) or _ROW_NUMBERS.fullmatch(key(column.name)):

@@ -18,12 +18,16 @@ class ExtraColumn:
     role: Role
     is_category: bool | None  # None if its values must tell
     slot: str = ""  # its name among the rows
+    by_user: bool = False  # an option gave it its role
+    counts_rows: bool = True  # it rises by 1 from row to row
     values: int = 0
     numbers: int = 0
     dates: int = 0
     first_text: str = ""  # where its first value that is no number stands
 
     def read(self, rows: pl.DataFrame, text: pl.Series, decimal_comma: bool) -> list[pl.Series]:
+        if self.counts_rows:
+            self.counts_rows = bool((text.head(100).cast(pl.Float64, strict=False).diff()[1:].fill_null(0) == 1).all())
         if self.is_category:
             return [text.alias(f"{self.slot} text")]
         number = cells.quantities(text, decimal_comma)

@@ -9,20 +9,21 @@ import polars as pl
 
 from ktflow.errors import UserError
 from ktflow.interactions import cells
-from ktflow.interactions.account import FILE, LINE, Account, tally
-from ktflow.interactions.answers import ROW, LogFacts
+from ktflow.interactions.account import FILE, LINE, ROW, Account, tally
+from ktflow.interactions.answers import LogFacts
+from ktflow.interactions.conventions import Conventions
 from ktflow.interactions.fields import ORDER_KEYS, FieldRules, with_concepts
 from ktflow.interactions.options import TimeMarks, setting
-from ktflow.interactions.table import Roles
 from ktflow.interactions.times import ORDERS, TimeReader
 from ktflow.tasks.ingest.binding import Binding, bind, called, columns_of, names_of
 from ktflow.tasks.ingest.extras import ExtraColumn
-from ktflow.tasks.ingest.layout import Column, key
+from ktflow.tasks.ingest.layout import Column, key, matching
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.questions import LISTED, UnrelatedTableError, load_questions
 from ktflow.tasks.ingest.reading.chunk import Chunk, Header
 from ktflow.tasks.ingest.recognition import reader_for, recognise
 from ktflow.tasks.ingest.sources import check_source, question_table
+from ktflow.tasks.ingest.time_column import check_times
 
 UNLISTED = "question not in the question table"
 OTHER_CONCEPTS = "other concepts"  # from the source that `Found.unless` names
@@ -30,9 +31,9 @@ _PLAIN = (FILE, LINE, ROW, "student", "question", "correct", *ORDER_KEYS, "bundl
 
 
 class Log:
-    def __init__(self, source: Path, options: LogOptions) -> None:
+    def __init__(self, source: Path, options: LogOptions, trained: Conventions | None = None) -> None:
+        """`trained` are the conventions of the model that the log is read for."""
         check_source(source)
-        self._options = options
         self._reader = replace(reader_for(options), only_sequences=options.format == "sequences")
         self._chunks = self._reader.read(source, leave_out=question_table(source, options))
         first = next(self._chunks, None)
@@ -41,6 +42,9 @@ class Log:
         self._first = first
         format_name, self._layout = recognise(first.header, options.format)
         self.account = Account(format_name, self._layout.title)
+        if format_name == "generic" and not first.header.roles:
+            options, self.account.decisions = check_times(first, self._layout, options, trained)
+        self.options, self.stored = options, first.header.roles
         self._questions = load_questions(source, self._layout, options, reader_for(options))
         self._rules = FieldRules(self.account, TimeReader(options.dates), options.pass_mark)
         self._other_concepts: str | None = None  # their column, once a row has called for them
@@ -65,7 +69,7 @@ class Log:
             yield pl.DataFrame(kept)
         self.account.files, self.account.skipped_files = len(files), self._reader.skipped
 
-    def settle(self) -> tuple[list[pl.Expr], LogFacts, Roles]:
+    def settle(self) -> tuple[list[pl.Expr], LogFacts]:
         """Once `rows` has ended: the final reading of each of its columns, and what holds for the whole log."""
         self._check_whole()
         account, bindings = self.account, [binding for _, binding in self._bindings]
@@ -78,19 +82,33 @@ class Log:
         columns.append(concepts.alias("concepts"))
         if "time" in account.fields:
             columns.append(pl.col(self._rules.times.settle(self._layout.month_first)).alias("time"))
-        # Dates, such as when an answer ended, are neither quantities nor categories.
-        extras = [extra for extra in self._extras.values() if extra.role == "context" or not extra.holds_dates]
-        columns += [extra.reading.alias(extra.slot) for extra in extras]
-        roles = Roles({extra.name: extra.role for extra in extras}, self._time_marks())
+        extras = self.extras
         ignored = chain(*(binding.ignored for binding in bindings), (extra.name for extra in self._extras.values()))
-        account.columns, account.time_marks = dict.fromkeys(ignored, "ignored") | roles.columns, roles.time_marks
+        account.columns = dict.fromkeys(ignored, "ignored") | {extra.name: extra.role for extra in extras}
         account.date_columns = [extra.name for extra in self._extras.values() if extra.holds_dates]
         account.noted.update(note for extra in extras for note in extra.notes().items())
-        shared = [extra.slot for extra in extras if all(extra in self._extra_columns(b) for b in bindings)]
-        by_position = key(account.fields.get("order", "")) == "position" and "order" not in self._options.map
+        account.time_marks = self.time_marks
+        shared = [extra for extra in extras if all(extra in self._extra_columns(b) for b in bindings)]
+        comparable = tuple(extra.slot for extra in shared if not extra.counts_rows)
+        by_position = key(account.fields.get("order", "")) == "position" and "order" not in self.options.map
         names = {extra.slot: extra.name for extra in extras}
         unique = self._layout.order_is_unique and by_position
-        return columns, LogFacts("question" in account.fields, names, tuple(shared), unique), roles
+        return columns, LogFacts("question" in account.fields, names, comparable, unique)
+
+    @property
+    def extras(self) -> list[ExtraColumn]:
+        """Without dates, such as when an answer ended: they are neither quantities nor categories."""
+        return [extra for extra in self._extras.values() if extra.role == "context" or not extra.holds_dates]
+
+    @property
+    def splits_concepts(self) -> bool:
+        """Whether the format itself says what joins the concepts in a cell."""
+        return self._layout.split_concepts is not cells.split_on_bars
+
+    @property
+    def time_is_duration(self) -> bool:
+        columns = matching(columns_of(self._first.header), "time")
+        return any(called(columns, name) for name in self.options.outcome)
 
     def _answers(self, chunk: Chunk, binding: Binding) -> pl.DataFrame:
         own = [column for column in binding.columns if column.slot in chunk.cells]
@@ -125,9 +143,9 @@ class Log:
         for header, binding in self._bindings:
             if header == chunk.header:
                 return binding
-        format_name, layout = recognise(chunk.header, self._options.format)
+        format_name, layout = recognise(chunk.header, self.options.format)
         table = self._questions.columns if self._questions else []
-        options = self._questions.options_for(chunk.header, self._options) if self._questions else self._options
+        options = self._questions.options_for(chunk.header, self.options) if self._questions else self.options
         binding = bind(chunk.header, table, layout, options, chunk.file)
         if self._questions and "question" not in binding.fields:
             raise UnrelatedTableError(
@@ -152,17 +170,18 @@ class Log:
             columns.append(self._extras.setdefault(name, replace(extra, name=name, slot=f"extra {len(self._extras)}")))
         return columns
 
-    def _time_marks(self) -> TimeMarks:
+    @property
+    def time_marks(self) -> TimeMarks:
         stored, column = self._first.header.roles, key(self.account.fields.get("time", ""))
         by_format: TimeMarks = "asking" if column in map(key, self._layout.asking_times) else "answering"
-        return self._options.time_marks or (stored.time_marks if stored else by_format)
+        return self.options.time_marks or (stored.time_marks if stored else by_format)
 
     def _check_whole(self) -> None:
         account = self.account
         columns = [column for header, _ in self._bindings for column in columns_of(header)]
         columns += self._questions.columns if self._questions else []
-        for option in ("context", "ignore"):
-            for name in getattr(self._options, option):
+        for option in ("context", "outcome", "ignore"):
+            for name in getattr(self.options, option):
                 if not called(columns, name):
                     has = names_of(columns)
                     raise UserError(f"The log has no column {name!r}, which {setting(option)} names. It has {has}.")

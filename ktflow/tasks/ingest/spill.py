@@ -12,6 +12,7 @@ RUN_CELLS = 16_000_000
 RUN_BYTES = 256 * 2**20
 _GROUP_ROWS = 16_384
 _SAMPLES_A_RUN = 1_000
+STUDENT = pl.col("student").str.strip_suffix(".0")  # 12 and 12.0 may turn out to be one student
 
 
 class Spill:
@@ -43,7 +44,7 @@ class Spill:
         every_column = pl.concat([read_parquet(path, n_rows=0) for path in self._runs], how="diagonal")
         for path in self._runs:
             run = scan_parquet(path)
-            students = run.select("student").collect().to_series()
+            students = run.select(STUDENT).collect().to_series()
             for part, (start, stop) in enumerate(pairwise([0, *students.search_sorted(cuts, "left"), len(students)])):
                 if stop > start:
                     pieces[part].append(run.slice(start, stop - start))
@@ -51,8 +52,8 @@ class Spill:
             yield pl.concat([every_column.lazy(), *slices], how="diagonal").select(columns).collect()
 
     def _write_run(self) -> None:
-        run, path = pl.concat(self._held, how="diagonal").sort("student"), self._scratch / f"run-{len(self._runs)}"
+        run, path = pl.concat(self._held, how="diagonal").sort(STUDENT), self._scratch / f"run-{len(self._runs)}"
         self._held = []
         run.write_parquet(path, compression="lz4", statistics=False, row_group_size=_GROUP_ROWS)
         self._runs.append(path)
-        self._samples += run["student"].gather_every(len(run) // _SAMPLES_A_RUN + 1).to_list()
+        self._samples += run.gather_every(len(run) // _SAMPLES_A_RUN + 1).select(STUDENT).to_series().to_list()

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 import pyarrow.parquet as pq
@@ -12,28 +12,34 @@ import pyarrow.parquet as pq
 from ktflow.datasets.simulator.log import write_simulated_log
 from ktflow.errors import UserError
 from ktflow.interactions.account import Account
-from ktflow.interactions.answers import to_interactions
-from ktflow.interactions.table import METADATA_KEY, Roles
+from ktflow.interactions.frames import Reading
+from ktflow.interactions.outliers import activity, outlying_students
+from ktflow.interactions.survey import describe_decisions
+from ktflow.interactions.table import METADATA_KEY, Role, Roles
 from ktflow.system.files import written_whole
-from ktflow.system.frames import ROW_GROUP_ROWS, spool, write_parts
+from ktflow.system.frames import ROW_GROUP_ROWS, spool, write_frame
 from ktflow.tasks.ingest.log import Log
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.sources import locate_log
-from ktflow.tasks.ingest.spill import Spill
+from ktflow.tasks.ingest.table import table_parts
 
 
 def ingest(source: Path, out: Path, options: LogOptions) -> Account:
     """Writes Parquet or CSV. Students come in the order of their ids."""
     log = Log(source, options)
+    account = log.account
     with written_whole(out) as draft:
-        roles, parts = _table_parts(log, draft.parent)
-        if log.account.rows_read == log.account.rows_dropped:
+        facts, made = table_parts(log, draft.parent)
+        if account.rows_read == account.rows_dropped:
             raise UserError(f"{source} is an empty log: it has a header and no rows. Check the export.")
+        parts = _alike(spool(_counted(made, account, options.keep_students), draft.parent))
+        account.decisions += describe_decisions(facts, account)
+        columns = {name: cast("Role", account.columns[name]) for name in facts.extras.values()}
         if out.suffix.lower() == ".parquet":
-            _write_parquet(parts, roles, draft)
+            _write_parquet(parts, Roles(columns, log.time_marks, facts.conventions, list(account.left_out)), draft)
         else:
-            write_parts(parts, draft)
-    return log.account
+            write_frame(pl.concat(parts), draft)
+    return account
 
 
 def ingest_log(
@@ -52,18 +58,24 @@ def ingest_log(
     print(read.describe())
 
 
-def spool_log(source: Path, options: LogOptions, scratch: Path) -> list[pl.LazyFrame]:
+def spool_log(source: Path, options: LogOptions, scratch: Path, trained: Reading | None = None) -> list[pl.LazyFrame]:
     """The table that `ingest` writes, in parts of whole students that wait in `scratch`. It may have no rows."""
-    return spool(_table_parts(Log(source, options), scratch)[1], scratch)
+    log = Log(source, options, trained.conventions if trained else None)
+    return _alike(spool(table_parts(log, scratch, trained)[1], scratch))
 
 
-def _table_parts(log: Log, scratch: Path) -> tuple[Roles, Iterator[pl.DataFrame]]:
-    spill = Spill(log.rows(), scratch)
-    columns, facts, roles = log.settle()
-    return roles, _counted((to_interactions(rows, facts, log.account)[0] for rows in spill.parts(columns)), log.account)
+def _alike(parts: list[pl.LazyFrame]) -> list[pl.LazyFrame]:
+    """Only some parts may have found bundles."""
+    names = [part.collect_schema().names() for part in parts]
+    longest, no_bundle = max(names, key=len), pl.lit(None, pl.String).alias("bundle")
+    return [
+        part if own == longest else part.with_columns(no_bundle).select(longest)
+        for part, own in zip(parts, names, strict=True)
+    ]
 
 
-def _counted(parts: Iterator[pl.DataFrame], account: Account) -> Iterator[pl.DataFrame]:
+def _counted(parts: Iterator[pl.DataFrame], account: Account, keep_students: list[str]) -> Iterator[pl.DataFrame]:
+    students = []
     questions: set[str] = set()
     concepts: set[str] = set()
     for part in parts:
@@ -74,11 +86,14 @@ def _counted(parts: Iterator[pl.DataFrame], account: Account) -> Iterator[pl.Dat
         account.students += int((part["position"] == 0).sum())
         account.correct += int(part["correct"].sum())
         account.untagged += int((part["concepts"].list.len() == 0).sum())
+        students += [activity(part)] if len(part) else []
         yield part
+    outlying = outlying_students(pl.concat(students))
+    account.left_out = {student: why for student, why in outlying.items() if student not in keep_students}
 
 
-def _write_parquet(parts: Iterator[pl.DataFrame], roles: Roles, out: Path) -> None:
-    tables = (part.rechunk().to_arrow() for part in parts)
+def _write_parquet(parts: list[pl.LazyFrame], roles: Roles, out: Path) -> None:
+    tables = (part.collect().rechunk().to_arrow() for part in parts)
     table = next(tables)
     schema = table.schema.with_metadata({METADATA_KEY: json.dumps(asdict(roles))})
     with pq.ParquetWriter(out, schema, compression="zstd") as writer:

@@ -11,6 +11,7 @@ import polars as pl
 
 from ktflow.errors import UserError
 from ktflow.interactions import cells
+from ktflow.interactions.frames import Reading
 from ktflow.registry.version import Version
 from ktflow.tasks.ingest.binding import called, columns_of
 from ktflow.tasks.ingest.formats.generic import CORRECT
@@ -34,19 +35,21 @@ def overridden(trained: LogOptions, given: LogOptions) -> LogOptions:
     return replace(replace(trained, **given.given()), map=trained.map | given.map)
 
 
-def spool_history(source: Path, trained: LogOptions, given: LogOptions, scratch: Path) -> list[pl.LazyFrame]:
+def spool_history(
+    source: Path, trained: LogOptions, given: LogOptions, reading: Reading, scratch: Path
+) -> list[pl.LazyFrame]:
     """Parts of whole students, which wait in `scratch`."""
     options = overridden(_fitted(source, trained, overridden(trained, given)), given)
     try:
-        history = spool_log(source, options, scratch)
+        history = spool_log(source, options, scratch, reading)
     except UnrelatedTableError:
         if given.questions:
             raise
-        return spool_history(source, replace(trained, questions=None), given, scratch)
+        return spool_history(source, replace(trained, questions=None), given, reading, scratch)
     if options.pass_mark and given.pass_mark is None and not _any_right(history):
         unmarked = []
         with suppress(UserError):  # the outcomes are not all between 0 and 1
-            unmarked = spool_log(source, replace(options, pass_mark=None), scratch)
+            unmarked = spool_log(source, replace(options, pass_mark=None), scratch, reading)
         if _any_right(unmarked):
             raise UserError(
                 f"The model's log had a pass mark of {options.pass_mark:g}, but {source} has no score above 1. "
@@ -72,6 +75,7 @@ def _fitted(source: Path, trained: LogOptions, reading: LogOptions) -> LogOption
         map=mapped,
         pass_mark=trained.pass_mark if scored and _has_scores(chain([first], chunks), reading) else None,
         context=[name for name in trained.context if called(columns, name)],
+        outcome=[name for name in trained.outcome if called(columns, name)],
         ignore=[name for name in trained.ignore if called(columns, name)],
     )
 

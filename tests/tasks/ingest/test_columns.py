@@ -40,19 +40,20 @@ def test_either_questions_or_concepts_may_be_missing(read, refusal):
 
 def test_other_columns_get_a_role_and_a_type(read):
     log = read(
-        ",student,question,correct,hints,class_id,kind,room,ended,note,^x$\n"
-        "0,s,q,1,2,11,mcq,007,2024-01-01 10:00,x,true\n1,s,r,0,NA,12,open,12,2024-01-01 10:01,y,false\n",
+        ",student,question,correct,hints,class_id,kind,room,ended,note,^x$,date\n"
+        "0,s,q,1,2,11,mcq,007,2024-01-01 10:00,x,true,2024-01-01\n"
+        "1,s,r,0,NA,12,open,12,2024-01-01 10:01,y,false,2024-01-01\n",
         context=["kind"],
         ignore=["note"],
     )
-    assert log.table[:, 5:].to_dict(as_series=False) == {
+    assert log.table[:, 6:].to_dict(as_series=False) == {
         "hints": [2.0, None],
         "class_id": ["11", "12"],
         "kind": ["mcq", "open"],
         "room": ["007", "12"],
         "log_^x$": [1.0, 0.0],
     }
-    assert log.roles.columns == dict.fromkeys(log.table.columns[5:], "outcome") | {"kind": "context"}
+    assert log.roles.columns == dict.fromkeys(log.table.columns[6:], "outcome") | {"kind": "context"}
     assert [name for name, role in log.account.columns.items() if role == "ignored"] == ["(no name)", "note", "ended"]
 
 
@@ -107,7 +108,8 @@ def test_position_is_the_order_only_if_it_can_be(read, refusal):
     header = "student,position,question,correct\n"
     assert read(header + "s,1,b,1\ns,0,a,1\n")["question"] == ["a", "b"]
     two_quizzes = header + "s,1,a,1\ns,2,b,1\ns,1,c,1\n"
-    assert "--context position" in refusal(two_quizzes)
+    assert read(two_quizzes)["question"] == ["a", "b", "c"]
+    assert "--context position" in refusal(header + "s,1,a,1\ns,1,b,1\n")
     assert read(two_quizzes, context=["position"])["question"] == ["a", "b", "c"]
 
 

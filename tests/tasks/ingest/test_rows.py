@@ -28,7 +28,9 @@ def test_order_column_with_other_values_is_refused(refusal):
 
 
 def test_scattered_rows_are_ordered_by_time_and_ties_keep_the_files_order(read):
-    log = read("student,question,correct,time\nt,x,1,5\ns,z,1,20\ns,y,0,20\nt,w,0,1\ns,v,1,3\ns,u,1,20\n")
+    log = read(
+        "student,question,correct,time\nt,x,1,5\ns,z,1,20\ns,y,0,20\nt,w,0,1\ns,v,1,3\ns,u,1,20\n", map={"time": "time"}
+    )
     assert log.table.select("student", "position", "question").rows() == [
         *[("s", 0, "v"), ("s", 1, "z"), ("s", 2, "y"), ("s", 3, "u")],
         *[("t", 0, "w"), ("t", 1, "x")],
@@ -48,13 +50,14 @@ def test_row_without_its_key_stays_after_the_row_before_it(read, key):
 
 @pytest.mark.parametrize("key", ["time", "order"])
 def test_a_row_a_skill_is_one_answer(read, key):
-    log = read(f"{HEADER},{key}\ns,q,b,1,1\ns,r,b,0,2\ns,q,a,1,1\ns,q,,1,1\n")
+    log = read(f"{HEADER},{key}\ns,q,b,1,1\ns,r,b,0,2\ns,q,a,1,1\ns,q,,1,1\n", map={key: key})
     assert log["concepts"] == [["a", "b"], ["b"]]
     assert log.account.merged["another concept of the same answer"].rows == 2
 
 
-def test_without_questions_rows_that_share_an_order_id_are_a_bundle(read):
-    first, second, third = read("student,skill,correct,order\ns,a,1,1\ns,b,1,1\ns,a,0,2\n")["bundle"]
+def test_without_questions_rows_that_share_an_order_id_are_one_answer_or_if_they_differ_a_bundle(read):
+    assert read("student,skill,correct,order\ns,a,1,1\ns,b,1,1\ns,a,0,2\n")["question"] == ["a|b", "a"]
+    first, second, third = read("student,skill,correct,order\ns,a,1,1\ns,b,0,1\ns,a,0,2\n")["bundle"]
     assert first == second != third
 
 

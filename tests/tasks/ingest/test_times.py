@@ -77,8 +77,8 @@ def test_times_mark_the_answering_unless_said(read):
 
 def test_the_account_says_when_only_the_file_orders_the_answers(read):
     log = "student,question,correct,Handed in\ns,b,1,14/03/2025 09:00\ns,a,0,13/03/2025 09:00\n"
-    said = read(log).account.describe()
-    assert "taken in file order" in said and "--map 'time=Handed in'" in said
+    assert read(log)["question"] == ["a", "b"] and "'Handed in' holds dates" in read(log).account.describe()
+    assert "taken in file order" in read(log, ignore=["Handed in"]).account.describe()
     assert "--map time=COLUMN" in read("student,question,correct\ns,q,1\n").account.describe()
     mapped = read(log, map={"time": "Handed in"})
     assert mapped["question"] == ["a", "b"] and "file order" not in mapped.account.describe()

@@ -1,0 +1,86 @@
+"""Answers handed in together, or in no known order, become a bundle, so that none is predicted from another."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ktflow.errors import UserError
+from ktflow.interactions.account import Account, tally
+from ktflow.interactions.conventions import INSTANT, Conventions
+from ktflow.interactions.neighbours import Neighbours, anywhere_in_run, runs
+from ktflow.interactions.options import setting
+from ktflow.interactions.order import ENOUGH, in_file_order
+
+TOGETHER = "handed in together with the answer before, so not predicted from it"
+UNORDERED = "in no known order with the answer before, so not predicted from it"
+
+
+def with_bundles(pairs: Neighbours, conventions: Conventions, has_questions: bool, account: Account) -> pl.DataFrame:
+    """Adds to the bundles that the log names. `pairs` have a row an answer."""
+    rows, tied = pairs.rows, pairs.tied & pairs.placed
+    together = pairs.instant & (conventions.ties != "ordered")
+    # Without questions, rows under one order id may still be one answer.
+    unordered = tied & (conventions.ties == "unknown" or (not has_questions and "order" in pairs.keys))
+    if conventions.ties == "by the file" and (tied & ~together).any():
+        scattered = np.abs(pairs.change(np.argsort(in_file_order(pairs)))) > 1
+        unordered |= tied & anywhere_in_run(tied, tied & scattered)
+    if conventions.repeat_seconds is not None:
+        # With the copies, equal tries were merged too, so the tries that are left would give each other away.
+        unordered |= pairs.tied & pairs.question
+    if not (together | unordered).any():
+        return rows
+    given = rows["bundle"] if "bundle" in rows else pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+    named = pairs.same("bundle") & given.is_not_null().to_numpy() if "bundle" in rows else np.zeros(len(rows), bool)
+    tally(account.noted, TOGETHER, rows, pl.Series(together & ~named))
+    tally(account.noted, UNORDERED, rows, pl.Series(unordered & ~together & ~named))
+    continues = named | together | unordered
+    if not (new := anywhere_in_run(continues, continues & ~named)).any():
+        return rows
+    start = np.flatnonzero(~continues)[runs(continues)] - np.flatnonzero(~pairs.student)[runs(pairs.student)]
+    return rows.with_columns(bundle=("from " + pl.Series(start).cast(pl.String)).zip_with(pl.Series(new), given))
+
+
+def find_exact_times(rows: pl.DataFrame, conventions: Conventions) -> Conventions:
+    times = rows["time"].drop_nulls().to_physical().to_numpy() if "time" in rows else np.empty(0)
+    if len(times) and np.abs(times).max() < 1e14:  # no dates: a count of steps, or of days since the start
+        return conventions
+    rounded = not len(times) or (np.unique(times) % 60_000_000 == 0).mean() > 0.2
+    return replace(conventions, exact_times="with seconds" if rounded else "all")
+
+
+def is_import_time(pairs: Neighbours) -> bool:
+    """Whether the times say only when the rows were stored: whole histories have one instant, but an order."""
+    within = np.abs(pairs.gap[pairs.student & ~pairs.tied]) < INSTANT
+    return bool("order" in pairs.keys and len(within) >= 5 * ENOUGH and within.mean() > 0.999)
+
+
+def find_ties(pairs: Neighbours, conventions: Conventions, has_questions: bool) -> Conventions:
+    """Ties are taken as unknown if the file's order among them cannot be the real one. `pairs` have a row an answer."""
+    cause = _false_order(pairs, pairs.tied & ~pairs.instant, has_questions)
+    if cause and not pairs.keys:
+        raise UserError(
+            f"Only the file orders these answers, and {cause}. A model would learn that, and fail in service.\n"
+            f"Export the log with its times, or name its order with {setting('map', 'order=COLUMN')}. If the rows are"
+            f" right as they stand, add {setting('ties', 'oldest-first')}."
+        )
+    return replace(conventions, ties="unknown" if cause else "by the file")
+
+
+def _false_order(pairs: Neighbours, tied: np.ndarray, has_questions: bool) -> str | None:
+    if tied.sum() < 5 * ENOUGH:
+        return None
+    (_, up), (down, _) = pairs.outcome_pairs(tied & ~pairs.question)
+    if up + down >= 5 * ENOUGH and min(up, down) < 0.02 * (up + down):
+        return "each student's rows are sorted by their outcome"
+    if not has_questions:
+        agree = [pairs.correct == np.roll(pairs.correct, lag) for lag in (1, 4)]
+        far = np.logical_and.reduce([np.roll(tied, lag) for lag in range(4)]) & ~pairs.question
+        if far.sum() >= 25 * ENOUGH and (~agree[0][far]).sum() < 0.7 * (~agree[1][far]).sum():
+            return "neighbouring rows on different concepts agree so often that many must be one answer"
+    rows = pairs.rows.select("question", "correct", student=runs(tied))
+    tries = Neighbours(rows.sort("student", "question", maintain_order=True))
+    spoilt, right_again = tries.outcome_pairs(tries.question)[1]
+    if spoilt >= 2 * ENOUGH and right_again / (spoilt + right_again) < pairs.correct.mean() / 2:
+        return "right answers are followed by misses of the same question so often that the tries must be shuffled"
+    return None

@@ -1,0 +1,25 @@
+"""What a log's own rows say about how it was exported. A model keeps this, so that it reads requests alike."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+INSTANT = 1.0  # seconds: nobody reads and answers a question sooner
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """The defaults take every row at its word. They serve for a model that was saved without conventions."""
+
+    # Which times tell two events apart. In a log kept in minutes or days, only those that have seconds do.
+    exact_times: Literal["all", "with seconds", "none"] = "none"
+    # Whether answers that share a time or an order id are in order. "By the file" looks at each such group.
+    ties: Literal["ordered", "by the file", "unknown"] = "ordered"
+    merges_repeats: bool = False  # the same answer again within an INSTANT is a copy
+    compares_columns: bool = False  # but only if its other columns are the same too
+    repeat_seconds: float | None = None  # a copy may also come within this time, however the times were rounded
+    id_an_answer: bool = True  # each order id is an answer, not a row
+    row_a_concept: bool = False  # without questions, rows of one instant or order id are one answer
+    concept_pairs: list[list[str]] = field(default_factory=list)  # without questions: neighbours that are one answer
+    concept_separator: str = "|"
+    whole_ids: list[str] = field(default_factory=list)  # the fields in which 12.0 is 12
+    time_is_duration: bool = False  # a column named `time` holds the time taken

@@ -1,0 +1,224 @@
+"""Finds the columns that must not be inputs: those that describe a student, and those that tell of later answers."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from ktflow.interactions.neighbours import Neighbours, anywhere_in_run, runs
+from ktflow.interactions.table import JOINER
+
+MIN_ROWS = 200  # to test a column against the answers
+NEARBY = 5  # answers before and after a row that are looked at one by one
+LEVELS = 20  # that a quantity is cut into
+# The share of a column's variance, beyond what is known by then, that later answers may explain. An honest measure of
+# ability is explained by them too, but never so well.
+MAX_EXPLAINED, MAX_EXPLAINED_OF_CONTEXT = 0.6, 0.95
+# For a column that is constant over several answers: its partial correlation with the next one, and that in errors.
+MAX_CORRELATION, MAX_ERRORS = 0.05, 4.5
+
+
+class Block:
+    """Groups each student's rows by a key. Arrays that come in and go out are in the table's order."""
+
+    def __init__(self, student: np.ndarray, key: np.ndarray) -> None:
+        self.order = np.lexsort((key, student))
+        self.continues = np.append(False, (np.diff(student[self.order]) == 0) & (np.diff(key[self.order]) == 0))
+        self._run, self._back = runs(self.continues), np.argsort(self.order)
+
+    def so_far(self, values: np.ndarray) -> np.ndarray:
+        """The sum up to each row, with it."""
+        sums = np.cumsum(values[self.order])
+        return (sums - (sums - values[self.order])[~self.continues][self._run])[self._back]
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self._run, values[self.order])[self._run][self._back]
+
+    def shifted(self, values: np.ndarray, steps: int) -> np.ndarray:
+        """The value that many rows earlier in the block, or later if negative. 0 beyond its ends."""
+        return (np.roll(values[self.order], steps) * (np.roll(self._run, steps) == self._run))[self._back]
+
+
+class Evidence:
+    """A sample of the table, with what is known at each row and what only later."""
+
+    def __init__(self, table: pl.DataFrame, share: float) -> None:
+        """`share` is the sample's share of the log."""
+        self.table, self.share = table, share
+        self.student = runs(Neighbours(table).student)
+        self.correct = table["correct"].to_numpy().astype(np.float64)
+        self._regressors: dict[bool, tuple[np.ndarray, np.ndarray]] = {}
+
+    def describes_student(self, name: str) -> bool:
+        """Constant for nearly every student, where it is not just the column's usual value."""
+        code = _codes(self.table[name])
+        present = self.table[name].is_not_null().to_numpy()
+        student, code = self.student[present], code[present]
+        rows, changes = np.bincount(student), np.append(False, (np.diff(code) != 0) & (np.diff(student) == 0))
+        if len(np.unique(code)) < 2:
+            return False
+        telling = (rows > 1) & (np.bincount(student, code != np.bincount(code).argmax()) > 0)
+        enough = 1 if self.table[name].dtype == pl.String else 3
+        return bool(telling.sum() >= enough and (np.bincount(student, changes)[telling] == 0).mean() >= 0.8)
+
+    def sums_up_student(self, name: str) -> bool:
+        """For a column that `describes_student`: whether it is a figure such as an average, and so no group."""
+        values = self.table[name]
+        if values.dtype == pl.String:
+            return False
+        return bool((values % 1 != 0).any()) or self._explained(self._quantity(name), False) > MAX_EXPLAINED
+
+    def leak(self, name: str) -> str | None:
+        """Why an outcome column tells of later answers, if it does."""
+        if len(self.table) < MIN_ROWS or self.table[name].n_unique() < 2:
+            return None
+        if self._follows_question(name) > 0.9 * np.sqrt(self.share):
+            return "it sums up all answers to its question"
+        level = self._levels(name)
+        for span, block in self._blocks.items():
+            if span != "day" and _constant_in_runs(_codes(self.table[name]), block) and self._predicts(level, block):
+                over = "several answers in a row" if span == "student" else f"a student's answers on a {span}"
+                return f"it is constant over {over}, and tells the later ones better than the earlier ones can"
+        if self._explained(self._quantity(name), own_answer_is_later=False) > MAX_EXPLAINED:
+            return "it is made from later answers"
+        return None
+
+    def context_leak(self, name: str) -> str | None:
+        """Why a column cannot have been known before its answer, if it cannot."""
+        if len(self.table) < MIN_ROWS or self.table[name].n_unique() < 2:
+            return None
+        residual = _beyond(self.correct, np.column_stack([np.ones(len(self.table)), self._question_rate]))
+        if _correlation(self._effect(self._levels(name), residual, self.student), residual) > 0.7:
+            return "it gives its own answer away"
+        if self._follows_question(name) > 0.999:
+            return "it sums up all answers to its question"
+        if self._explained(self._quantity(name), own_answer_is_later=True) > MAX_EXPLAINED_OF_CONTEXT:
+            return "it is made from this answer and later ones"
+        return None
+
+    @cached_property
+    def _question(self) -> np.ndarray:
+        return _codes(self.table["question"])
+
+    @cached_property
+    def _question_rate(self) -> np.ndarray:
+        """Of other students, less the overall rate."""
+        centred, own = self.correct - self.correct.mean(), self._blocks["question"]
+        total, count = (np.bincount(self._question, values)[self._question] for values in (centred, None))
+        return (total - own.total(centred)) / (count - own.total(np.ones_like(centred)) + 5)
+
+    @cached_property
+    def _blocks(self) -> dict[str, Block]:
+        keys = {
+            "student": np.zeros(len(self.table)),
+            "concept": _codes(self.table["concepts"].list.join(JOINER)),
+            "question": self._question,
+        }
+        if "time" in self.table:
+            keys["day"] = _codes(self.table["time"].dt.date())
+        return {span: Block(self.student, key) for span, key in keys.items()}
+
+    def _known(self, own_answer_is_later: bool) -> Iterator[np.ndarray]:
+        correct, ones, history = self.correct, np.ones(len(self.table)), self._blocks["student"]
+        yield from (ones, self._question_rate)
+        yield from (history.shifted(correct - 0.5, steps) for steps in range(own_answer_is_later, NEARBY + 1))
+        for block in self._blocks.values():
+            right = block.so_far(correct) - own_answer_is_later * correct
+            count = block.so_far(ones) - own_answer_is_later
+            surplus = right - count * correct.mean()
+            yield from (count, block.total(ones), right, surplus / np.maximum(count, 1), surplus / (count + 5))
+
+    def _bases(self, own_answer_is_later: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Orthonormal columns for what is known at each row, and for that with the later answers."""
+        if own_answer_is_later not in self._regressors:
+            correct, ones = self.correct, np.ones(len(self.table))
+            known = list(self._known(own_answer_is_later))
+            later = [self._blocks["student"].shifted(correct - 0.5, -steps) for steps in range(NEARBY + 1)]
+            for block in self._blocks.values():
+                right, count = block.total(correct), block.total(ones)
+                rest, left = right - block.so_far(correct), count - block.so_far(ones)
+                later += [right, right / count, (rest - left * correct.mean()) / np.maximum(left, 1)]
+                later.append((right - correct - (count - 1) * correct.mean()) / np.maximum(count - 1, 1))
+            self._regressors[own_answer_is_later] = _basis(np.array(known).T), _basis(np.array(known + later).T)
+        return self._regressors[own_answer_is_later]
+
+    def _explained(self, values: np.ndarray, own_answer_is_later: bool) -> float:
+        if len(values) < MIN_ROWS:
+            return 0.0
+        values = values - values.mean()
+        before, after = (values @ values - np.sum((values @ basis) ** 2) for basis in self._bases(own_answer_is_later))
+        return float(1 - after / before) if before > 0.02 * (values @ values) else 0.0
+
+    def _predicts(self, level: np.ndarray, block: Block) -> bool:
+        """Whether the column foretells the block's next answer, beyond all that is known without it."""
+        later = block.order[block.continues]
+        row = block.order[np.roll(block.continues, -1)]
+        retry = self._question[row] == self._question[later]
+        known = [self._bases(False)[0][row], self._question_rate[later], retry, retry * self.correct[row]]
+        basis = _basis(np.column_stack(known))
+        residual = self.correct[later] - basis @ (self.correct[later] @ basis)
+        effect = self._effect(level[row], residual, self.student[row])
+        correlation = _correlation(effect - basis @ (effect @ basis), residual)
+        return correlation > max(MAX_CORRELATION, MAX_ERRORS / np.sqrt(len(row)))
+
+    def _follows_question(self, name: str) -> float:
+        """For a quantity that is constant over each question, its correlation with the question's success."""
+        values, question = self.table[name], self._question
+        constant = self.table.select(pl.struct("question", name).n_unique()).item() == question.max() + 1
+        if values.dtype == pl.String or not constant or question.max() < LEVELS:
+            return 0.0
+        rate = (np.bincount(question, self.correct) / np.bincount(question))[question]
+        return abs(_correlation(self._quantity(name), rate))
+
+    def _levels(self, name: str) -> np.ndarray:
+        code = _codes(self.table[name])
+        if self.table[name].dtype == pl.String or code.max() < LEVELS:
+            return code
+        return _codes(self.table[name].rank("min") * LEVELS // (len(code) + 1))
+
+    def _quantity(self, name: str) -> np.ndarray:
+        """A category becomes its effect on the next answer."""
+        values = self.table[name]
+        if values.dtype != pl.String:
+            return values.fill_null(strategy="mean").to_numpy()
+        following = self._blocks["student"].shifted(self.correct - self.correct.mean(), -1)
+        return self._effect(_codes(values), following, self.student)
+
+    @staticmethod
+    def _effect(level: np.ndarray, values: np.ndarray, student: np.ndarray) -> np.ndarray:
+        """The mean of `values` at each row's level, among the other half of the students."""
+        cell = 2 * level + student % 2
+        size = 2 * (level.max() + 1)
+        return (np.bincount(cell, values, size) / (np.bincount(cell, minlength=size) + 10))[cell ^ 1]
+
+
+def _constant_in_runs(code: np.ndarray, block: Block) -> bool:
+    """Apart from its usual value, such as 0 hints, the column's values hardly ever stand alone."""
+    code = code[block.order]
+    repeats = block.continues & (code == np.roll(code, 1))
+    starts = ~repeats & (code != np.bincount(code).argmax()) & anywhere_in_run(block.continues, block.continues)
+    return bool(starts.sum() >= LEVELS and np.roll(repeats, -1)[starts].mean() > 0.8)
+
+
+def _codes(values: pl.Series) -> np.ndarray:
+    """A number for each distinct value, from 0. A missing value is one of them."""
+    ranks = values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    return ranks - ranks.min(initial=1)
+
+
+def _basis(columns: np.ndarray) -> np.ndarray:
+    """Orthonormal columns that span the same space."""
+    scaled = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-12)
+    sizes, directions = np.linalg.eigh(scaled.T @ scaled)
+    return scaled @ (directions[:, sizes > 1e-9] / np.sqrt(sizes[sizes > 1e-9]))
+
+
+def _beyond(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    basis = _basis(known)
+    return values - basis @ (values @ basis)
+
+
+def _correlation(one: np.ndarray, other: np.ndarray) -> float:
+    one, other = one - one.mean(), other - other.mean()
+    return float(one @ other / max(np.sqrt((one @ one) * (other @ other)), 1e-12))

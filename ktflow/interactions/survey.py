@@ -1,0 +1,64 @@
+"""Decides from a sample of whole students how a log was exported, and says so in plain words."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from ktflow.interactions.account import Account
+from ktflow.interactions.answers import LogFacts, to_answers
+from ktflow.interactions.bundles import find_exact_times, find_ties, is_import_time
+from ktflow.interactions.conventions import Conventions
+from ktflow.interactions.ids import BRACKETS
+from ktflow.interactions.neighbours import Neighbours
+from ktflow.interactions.options import Repeats, Ties, setting
+from ktflow.interactions.order import ordered
+from ktflow.interactions.repeats import find_repeats
+
+
+def find_conventions(sample: pl.DataFrame, log: LogFacts, ties: Ties | None, repeats: Repeats | None) -> Conventions:
+    """Completes `log.conventions`, which hold the spelling. `ties` and `repeats` are the user's word, if given."""
+    rows, conventions = ordered(sample, log.order, Account()), find_exact_times(sample, log.conventions)
+    if is_import_time(Neighbours(rows, log.order.keys, conventions.exact_times)):
+        conventions = replace(conventions, exact_times="none")
+    pairs = Neighbours(rows, log.order.keys, conventions.exact_times)
+    conventions = find_repeats(pairs, conventions, log.has_questions, repeats and repeats == "keep")
+    if ties:
+        return replace(conventions, ties="unknown" if ties == "unknown" else "ordered")
+    answers, _ = to_answers(rows, replace(log, conventions=conventions), Account())
+    return find_ties(answers, conventions, log.has_questions)
+
+
+def describe_decisions(log: LogFacts, account: Account) -> Iterator[str]:
+    """Those that changed the table. Call it when the table is made."""
+    conventions, order, fields = log.conventions, log.order, account.fields
+    if "order" in fields and not order.by_id:
+        instead = "the time decides" if order.keys else "the file's own order decides"
+        yield (
+            f"The order column {fields['order']!r} restarts or runs against the answers, so {instead}."
+            f" To name another: {setting('map', 'order=COLUMN')}."
+        )
+    if order.newest_first or order.other_way:
+        which = "Some files run" if order.other_way else "The log runs"
+        yield (
+            f"{which} newest first, so rows that nothing else orders are read from the bottom up."
+            f" If that is wrong: {setting('ties', 'oldest-first')}."
+        )
+    if any("not predicted from it" in reason for reason in account.noted):
+        why = "The file's order within one time cannot be the real one. " * (conventions.ties == "unknown")
+        yield (
+            f"{why}Answers under a second apart, or in no known order, were made bundles. If each was answered"
+            f" after the row above it: {setting('ties', 'oldest-first')}."
+        )
+    if conventions.merges_repeats and "a repeated row" in account.merged:
+        if (seconds := conventions.repeat_seconds) is None:
+            copies = "under one order id, in another file, or sooner than a person can answer"
+        else:
+            copies = f"within {seconds:g} seconds" if seconds else "at one time" if order.keys else "in the next row"
+        yield (
+            f"The same answer again {copies} is a copy, and counts once."
+            f" If repeats within a file are real tries: {setting('repeats', 'keep')}."
+        )
+    if (separator := conventions.concept_separator) != "|":
+        lists = "printed lists" if separator == BRACKETS else f"lists joined by {separator!r}"
+        yield f"Concepts are {lists}. If each cell is one name: {setting('concept_separator', repr('|'))}."

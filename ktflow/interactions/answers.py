@@ -54,8 +54,8 @@ def to_interactions(rows: pl.DataFrame, log: LogFacts, account: Account) -> tupl
 
 def to_answers(rows: pl.DataFrame, log: LogFacts, account: Account) -> tuple[Neighbours, pl.DataFrame]:
     """A row an answer, in order, and the `interaction` that each ROW became."""
-    rows, exact_times = ordered(rows, log.order, account), log.conventions.exact_times
-    pairs = Neighbours(rows, log.order.keys, exact_times)
+    rows = ordered(rows, log.order, account)
+    pairs = Neighbours(rows, log.order.keys, log.conventions)
     if log.order_is_unique and log.order.by_id:
         _check_positions(rows.filter(pairs.placed & (pairs.tied | np.roll(pairs.tied, -1))))
     first = first_rows(pairs, log.conventions, log.has_questions, log.comparable)
@@ -64,7 +64,7 @@ def to_answers(rows: pl.DataFrame, log: LogFacts, account: Account) -> tuple[Nei
         answers = merged(rows, first, account)
         if not log.has_questions:
             answers = answers.with_columns(question=pl.coalesce(stand_in_question(), "question"))
-        pairs = Neighbours(answers, log.order.keys, exact_times)
+        pairs = Neighbours(answers, log.order.keys, log.conventions)
     return pairs, pl.DataFrame({ROW: rows[ROW], "interaction": np.cumsum(kept)[first] - 1})
 
 

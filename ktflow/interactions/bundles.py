@@ -25,9 +25,9 @@ def with_bundles(pairs: Neighbours, conventions: Conventions, has_questions: boo
     if conventions.ties == "by the file" and (tied & ~together).any():
         scattered = np.abs(pairs.change(np.argsort(in_file_order(pairs)))) > 1
         unordered |= tied & anywhere_in_run(tied, tied & scattered)
-    if conventions.repeat_seconds is not None:
-        # With the copies, equal tries were merged too, so the tries that are left would give each other away.
-        unordered |= pairs.tied & pairs.question
+    if conventions.tries_look_like_copies:
+        # Equal tries were merged with the copies, so those that are left differ, and would give each other away.
+        unordered |= pairs.question | (pairs.gap == 0)
     if not (together | unordered).any():
         return rows
     given = rows["bundle"] if "bundle" in rows else pl.repeat(None, len(rows), dtype=pl.String, eager=True)
@@ -41,18 +41,17 @@ def with_bundles(pairs: Neighbours, conventions: Conventions, has_questions: boo
     return rows.with_columns(bundle=("from " + pl.Series(start).cast(pl.String)).zip_with(pl.Series(new), given))
 
 
-def find_exact_times(rows: pl.DataFrame, conventions: Conventions) -> Conventions:
-    times = rows["time"].drop_nulls().to_physical().to_numpy() if "time" in rows else np.empty(0)
+def find_clock(pairs: Neighbours, conventions: Conventions) -> Conventions:
+    """Adds how finely the times tell events apart."""
+    times, gap = pairs.microseconds[~np.isnan(pairs.microseconds)], np.abs(pairs.gap[pairs.student])
     if len(times) and np.abs(times).max() < 1e14:  # no dates: a count of steps, or of days since the start
         return conventions
-    rounded = not len(times) or (np.unique(times) % 60_000_000 == 0).mean() > 0.2
-    return replace(conventions, exact_times="with seconds" if rounded else "all")
-
-
-def is_import_time(pairs: Neighbours) -> bool:
-    """Whether the times say only when the rows were stored: whole histories have one instant, but an order."""
-    within = np.abs(pairs.gap[pairs.student & ~pairs.tied]) < INSTANT
-    return bool("order" in pairs.keys and len(within) >= 5 * ENOUGH and within.mean() > 0.999)
+    if "order" in pairs.keys and len(gap) >= 5 * ENOUGH and (gap < INSTANT).mean() > 0.999:
+        return conventions  # whole histories in an instant: these are the times of an import
+    rounded = not len(times) or (np.unique(times) % 60e6 == 0).mean() > 0.2
+    split_by_rounding = max(ENOUGH, 5 * ((gap > 1) & (gap <= 3)).sum()) <= (gap == 1).sum() < (gap == 0).sum()
+    instant = 1.5 if split_by_rounding else INSTANT
+    return replace(conventions, exact_times="with seconds" if rounded else "all", instant=instant)
 
 
 def find_ties(pairs: Neighbours, conventions: Conventions, has_questions: bool) -> Conventions:
@@ -70,7 +69,7 @@ def find_ties(pairs: Neighbours, conventions: Conventions, has_questions: bool) 
 def _false_order(pairs: Neighbours, tied: np.ndarray, has_questions: bool) -> str | None:
     if tied.sum() < 5 * ENOUGH:
         return None
-    (_, up), (down, _) = pairs.outcome_pairs(tied & ~pairs.question)
+    (_, up), (down, _) = pairs.outcome_pairs(tied)
     if up + down >= 5 * ENOUGH and min(up, down) < 0.02 * (up + down):
         return "each student's rows are sorted by their outcome"
     if not has_questions:

@@ -12,12 +12,14 @@ class Conventions:
 
     # Which times tell two events apart. In a log kept in minutes or days, only those that have seconds do.
     exact_times: Literal["all", "with seconds", "none"] = "none"
+    instant: float = INSTANT  # more, where rounding to whole seconds puts the rows of one instant a second apart
     # Whether answers that share a time or an order id are in order. "By the file" looks at each such group.
     ties: Literal["ordered", "by the file", "unknown"] = "ordered"
-    merges_repeats: bool = False  # the same answer again within an INSTANT is a copy
+    merges_repeats: bool = False  # the same answer again within an instant is a copy
     compares_columns: bool = False  # but only if its other columns are the same too
     repeat_seconds: float | None = None  # a copy may also come within this time, however the times were rounded
-    id_an_answer: bool = True  # each order id is an answer, not a row
+    tries_look_like_copies: bool = False  # real tries come within that time too
+    id_an_answer: bool = True  # each order id, and each row of a named bundle, is an answer of its own
     row_a_concept: bool = False  # without questions, rows of one instant or order id are one answer
     concept_pairs: list[list[str]] = field(default_factory=list)  # without questions: neighbours that are one answer
     concept_separator: str = "|"

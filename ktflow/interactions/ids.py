@@ -55,19 +55,24 @@ def _split(name: str, separator: str) -> list[str]:
 
 def find_separator(concept_sets: Collection[str]) -> str:
     """From a column's distinct cells, which were split on bars already."""
-    names = set(concept_sets) - {""}
-    if not names:
-        return "|"
-    names = {name for cell in names for name in cell.split(JOINER)}
+    names = {name for cell in concept_sets for name in cell.split(JOINER)} - {""}
+    has_bars = any(JOINER in cell for cell in concept_sets)
     printed = {name for name in names if _LIST.fullmatch(name)}
     if printed and all(name[0] != "(" or "," in name for name in printed) and _are_lists(printed, names - printed):
         return BRACKETS
-    return next((separator for separator in SEPARATORS if _joins_lists(names, separator)), "|")
+    joins_lists = _joins_known_names if has_bars else _joins_lists
+    return next((separator for separator in SEPARATORS if joins_lists(names, separator)), "|")
 
 
 def _are_lists(printed: set[str], plain: set[str]) -> bool:
     items = {item for name in printed for item in _split(name, BRACKETS)}
     return len(printed) >= len(plain) or bool(items & plain)
+
+
+def _joins_known_names(names: set[str], separator: str) -> bool:
+    """Beside lists with bars, as where one day was exported otherwise, nothing less tells a second separator."""
+    lists = [parts for name in names if len(parts := _split(name, separator)) > 1]
+    return bool(lists) and all(len(parts) == len(names.intersection(parts)) for parts in lists)
 
 
 def _joins_lists(names: set[str], separator: str) -> bool:

@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from ktflow.interactions.conventions import INSTANT
+from ktflow.interactions.conventions import Conventions
 
 
 class Neighbours:
     """Each array has a value a row. A student's first row is related to nothing."""
 
-    def __init__(self, rows: pl.DataFrame, keys: Sequence[str] = (), exact_times: str = "none") -> None:
-        self.rows, self.keys, self._exact_times = rows, keys, exact_times
+    def __init__(self, rows: pl.DataFrame, keys: Sequence[str] = (), conventions: Conventions | None = None) -> None:
+        self.rows, self.keys, self._conventions = rows, keys, conventions or Conventions()
         self.student = self._equal("student")
 
     def same(self, name: str) -> np.ndarray:
@@ -54,14 +54,14 @@ class Neighbours:
 
     @cached_property
     def exact(self) -> np.ndarray:
-        if self._exact_times == "with seconds":
+        if self._conventions.exact_times == "with seconds":
             return self.microseconds % 60e6 > 0
-        return ~np.isnan(self.microseconds) & (self._exact_times == "all")
+        return ~np.isnan(self.microseconds) & (self._conventions.exact_times == "all")
 
     @cached_property
     def instant(self) -> np.ndarray:
         """Too close in time for a person to have answered in between."""
-        return (np.abs(self.gap) < INSTANT) & (self.exact | np.roll(self.exact, 1))
+        return (np.abs(self.gap) < self._conventions.instant) & (self.exact | np.roll(self.exact, 1))
 
     def outcome_pairs(self, chosen: np.ndarray) -> np.ndarray:
         """[2, 2] how often, among the chosen rows, each outcome before is followed by each outcome."""

@@ -81,7 +81,7 @@ def _without_misleading_ids(pairs: Neighbours, by_time: Order) -> Order | None:
     elif (clashes := (shared & ~(pairs.question & pairs.same("correct"))).sum()) >= often:
         step = pairs.change(pairs.rows["order"].to_numpy()[in_file_order(pairs)])[pairs.student]
         for forward in (1, -1):
-            if (step == forward).mean() >= 0.5 and 100 * (step * forward < 0).sum() >= clashes:
+            if 2 * (step == forward).sum() >= (step != 0).sum() > 0 and 100 * (step * forward < 0).sum() >= clashes:
                 return Order(newest_first=forward < 0)
     # The ids may be the row numbers of an export that runs newest first.
     return by_time if _retries_run_backwards(pairs, ~pairs.tied & ~(seconds > 0)) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -36,7 +37,7 @@ def first_rows(
             moved = np.arange(len(first))
             moved[kept] = kept[found]
             first, kept = moved[first], kept[stays]
-            pairs = Neighbours(pairs.rows.filter(stays), pairs.keys, conventions.exact_times)
+            pairs = Neighbours(pairs.rows.filter(stays), pairs.keys, conventions)
     return first
 
 
@@ -94,7 +95,7 @@ def _by_concept(pairs: Neighbours, conventions: Conventions) -> np.ndarray | Non
     """Rows with one question and outcome and different concepts: at one time or, without times, next to each other."""
     open_ids = ~_has_id(pairs) | (not conventions.id_an_answer)
     untimed = np.isnan(pairs.microseconds)
-    linked = pairs.instant | (open_ids & (pairs.gap == 0))
+    linked = pairs.instant | (open_ids & (np.abs(pairs.gap) <= pairs.exact))  # an exact time may round up a second
     if (neighbours := open_ids & untimed & np.roll(untimed, 1) & pairs.question).any():
         linked |= neighbours & pairs.same("correct")
     if not linked.any() or not (differ := linked & ~pairs.same("concepts")).any():
@@ -132,7 +133,8 @@ def _copies(pairs: Neighbours, conventions: Conventions, columns: Sequence[str])
     def soon(pairs: Neighbours) -> np.ndarray:
         return (pairs.instant & conventions.merges_repeats) | (np.abs(pairs.gap) <= (-1 if window is None else window))
 
-    open_ids = ~_has_id(pairs) | (not conventions.id_an_answer)
+    in_bundle = pairs.rows["bundle"].is_not_null().to_numpy() if "bundle" in pairs.rows else False
+    open_ids = ~(_has_id(pairs) | in_bundle) | (not conventions.id_an_answer)
     if "time" not in pairs.rows:
         linked = open_ids & pairs.question & pairs.same("correct") if window is not None else None
         return None if linked is None else np.flatnonzero(~linked)[runs(linked)]
@@ -141,7 +143,7 @@ def _copies(pairs: Neighbours, conventions: Conventions, columns: Sequence[str])
     chosen = np.flatnonzero(linked | np.roll(linked, -1))
     content = ["student", "question", "correct", *columns]
     rows = pairs.rows.select(*content, "time")[chosen].with_columns(pl.Series(_INDEX, chosen))
-    alike = Neighbours(rows.sort(*content, _INDEX), content, conventions.exact_times)
+    alike = Neighbours(rows.sort(*content, _INDEX), content, conventions)
     copy, index = alike.tied & soon(alike), alike.rows[_INDEX].to_numpy()
     first = np.arange(len(linked))
     first[index] = index[~copy][runs(copy)]
@@ -159,31 +161,38 @@ def find_repeats(pairs: Neighbours, conventions: Conventions, has_questions: boo
         agree = bool(np.trace(moments) >= 0.95 * moments.sum())
         conventions = replace(conventions, row_a_concept=agree, concept_pairs=sorted(_concept_pairs(pairs)))
     by_id = tuple(pairs.keys) == ORDER_KEYS
-    if not keep and ("time" in pairs.rows or not by_id):
+    if not keep:
         first = first_rows(pairs, conventions, has_questions)
-        window = _repeat_window(pairs.rows.filter(first == np.arange(len(first))))
-        conventions = replace(conventions, repeat_seconds=0.0 if window is None and keep is False else window)
-    if by_id and keep is None:
+        window, tries = _repeat_window(pairs.rows.filter(first == np.arange(len(first))))
+        window = 0.0 if window is None and keep is False else window
+        conventions = replace(conventions, repeat_seconds=window, tries_look_like_copies=tries > 4 * RARE * len(first))
+    if (by_id or "bundle" in pairs.rows) and keep is None:
         trusting = replace(conventions, id_an_answer=True)
         apart = first_rows(pairs, conventions, has_questions) != first_rows(pairs, trusting, has_questions)
         return conventions if apart.sum() > RARE * len(apart) else trusting
     return replace(conventions, id_an_answer=bool(keep))
 
 
-def _repeat_window(rows: pl.DataFrame) -> float | None:
-    """Copies repeat right and wrong answers alike, and never differ. Further tries follow misses, and often differ."""
+def _repeat_window(rows: pl.DataFrame) -> tuple[float | None, int]:
+    """The seconds within which repeats are copies, and how many real tries come that soon.
+
+    Copies repeat right and wrong answers alike, and never differ. Further tries follow misses, and often differ.
+    """
     timed, right = "time" in rows, rows["correct"].to_numpy()
     pairs = Neighbours(rows.sort("student", "question", maintain_order=True) if timed else rows)
-    gap, window = np.abs(pairs.gap) if timed else np.zeros(len(rows)), None
-    for low, high in zip((-1.0, *REPEAT_WINDOWS), REPEAT_WINDOWS, strict=False):
-        (missed_again, _), (spoilt, right_again) = pairs.outcome_pairs(pairs.question & (gap > low) & (gap <= high))
+    gap, window, tries = np.abs(pairs.gap) if timed else np.zeros(len(rows)), None, 0
+    for low, high in pairwise((-1.0, *REPEAT_WINDOWS, 60.0)):
+        if high == 60 and (window is None or (gap % 60 > 0).any()):
+            break  # only in a log kept in minutes can a copy be a minute late
+        counts = pairs.outcome_pairs(pairs.question & (gap > low) & (gap <= high))
+        (missed_again, mended), (spoilt, right_again) = counts.tolist()
         if right_again + spoilt < max(ENOUGH / 2, RARE * right.sum()):
             continue
         never_differ = spoilt / (right_again + spoilt) < (1 - right.mean()) / 5
         if not never_differ or 2 * missed_again * right.mean() < right_again * (1 - right.mean()):
             break
-        window = high
-    return window
+        window, tries = high, tries + mended + spoilt
+    return window, tries
 
 
 def _concept_pairs(pairs: Neighbours) -> Iterator[list[str]]:

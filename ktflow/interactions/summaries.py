@@ -59,15 +59,21 @@ class Evidence:
         if len(np.unique(code)) < 2:
             return False
         telling = (rows > 1) & (np.bincount(student, code != np.bincount(code).argmax()) > 0)
-        enough = 1 if self.table[name].dtype == pl.String else 3
-        return bool(telling.sum() >= enough and (np.bincount(student, changes)[telling] == 0).mean() >= 0.8)
+        is_category = self.table[name].dtype == pl.String
+        constant = np.bincount(student, changes) <= is_category * (rows >= 50)  # a long history may change its class
+        return bool(telling.sum() >= (1 if is_category else 3) and constant[telling].mean() >= 0.8)
 
     def sums_up_student(self, name: str) -> bool:
         """For a column that `describes_student`: whether it is a figure such as an average, and so no group."""
         values = self.table[name]
         if values.dtype == pl.String:
             return False
-        return bool((values % 1 != 0).any()) or self._explained(self._quantity(name), False) > MAX_EXPLAINED
+        if (values % 1 != 0).any():
+            return True
+        right, count = (self._blocks["student"].total(rows) for rows in (self.correct, np.ones(len(values))))
+        return values.n_unique() > 5 and any(
+            abs(_correlation(self._quantity(name), total)) > 0.8 for total in (right, right / count, count)
+        )
 
     def leak(self, name: str) -> str | None:
         """Why an outcome column tells of later answers, if it does."""
@@ -144,8 +150,6 @@ class Evidence:
         return self._regressors[own_answer_is_later]
 
     def _explained(self, values: np.ndarray, own_answer_is_later: bool) -> float:
-        if len(values) < MIN_ROWS:
-            return 0.0
         values = values - values.mean()
         before, after = (values @ values - np.sum((values @ basis) ** 2) for basis in self._bases(own_answer_is_later))
         return float(1 - after / before) if before > 0.02 * (values @ values) else 0.0
@@ -183,7 +187,9 @@ class Evidence:
         if values.dtype != pl.String:
             return values.fill_null(strategy="mean").to_numpy()
         following = self._blocks["student"].shifted(self.correct - self.correct.mean(), -1)
-        return self._effect(_codes(values), following, self.student)
+        level = _codes(values)
+        rows, students = np.bincount(level), np.bincount(np.unique(level * len(level) + self.student) // len(level))
+        return (np.bincount(level, following) / rows * ((rows >= 30) & (students >= 3)))[level]
 
     @staticmethod
     def _effect(level: np.ndarray, values: np.ndarray, student: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import polars as pl
 
 from ktflow.interactions.account import Account
 from ktflow.interactions.answers import LogFacts, to_answers
-from ktflow.interactions.bundles import find_exact_times, find_ties, is_import_time
+from ktflow.interactions.bundles import find_clock, find_ties
 from ktflow.interactions.conventions import Conventions
 from ktflow.interactions.ids import BRACKETS
 from ktflow.interactions.neighbours import Neighbours
@@ -18,10 +18,9 @@ from ktflow.interactions.repeats import find_repeats
 
 def find_conventions(sample: pl.DataFrame, log: LogFacts, ties: Ties | None, repeats: Repeats | None) -> Conventions:
     """Completes `log.conventions`, which hold the spelling. `ties` and `repeats` are the user's word, if given."""
-    rows, conventions = ordered(sample, log.order, Account()), find_exact_times(sample, log.conventions)
-    if is_import_time(Neighbours(rows, log.order.keys, conventions.exact_times)):
-        conventions = replace(conventions, exact_times="none")
-    pairs = Neighbours(rows, log.order.keys, conventions.exact_times)
+    rows = ordered(sample, log.order, Account())
+    conventions = find_clock(Neighbours(rows, log.order.keys), log.conventions)
+    pairs = Neighbours(rows, log.order.keys, conventions)
     conventions = find_repeats(pairs, conventions, log.has_questions, repeats and repeats == "keep")
     if ties:
         return replace(conventions, ties="unknown" if ties == "unknown" else "ordered")
@@ -55,8 +54,9 @@ def describe_decisions(log: LogFacts, account: Account) -> Iterator[str]:
             copies = "under one order id, in another file, or sooner than a person can answer"
         else:
             copies = f"within {seconds:g} seconds" if seconds else "at one time" if order.keys else "in the next row"
+        tries = " Real tries cannot be told from those, so the tries at a question are a bundle."
         yield (
-            f"The same answer again {copies} is a copy, and counts once."
+            f"The same answer again {copies} is a copy, and counts once.{tries * conventions.tries_look_like_copies}"
             f" If repeats within a file are real tries: {setting('repeats', 'keep')}."
         )
     if (separator := conventions.concept_separator) != "|":

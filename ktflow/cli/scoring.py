@@ -21,7 +21,7 @@ class Scoring:
         self.options = overridden(trained, given)
         check_output(out, [log, *also_read, *([Path(self.options.questions)] if self.options.questions else [])])
         self.scratch = TemporaryDirectory()  # Python removes it at exit, should a refusal come before `write`
-        self.tracer = load_version(store, self.version)
+        self.tracer = load_version(store, self.version).on_tables()
         self.parts = spool_history(log, trained, given, self.tracer.reading, Path(self.scratch.name))
         self.history = pl.concat(self.parts)
 

@@ -23,8 +23,7 @@ def with_bundles(pairs: Neighbours, conventions: Conventions, has_questions: boo
     # Without questions, rows under one order id may still be one answer.
     unordered = tied & (conventions.ties == "unknown" or (not has_questions and "order" in pairs.keys))
     if conventions.ties == "by the file" and (tied & ~together).any():
-        scattered = np.abs(pairs.change(np.argsort(in_file_order(pairs)))) > 1
-        unordered |= tied & anywhere_in_run(tied, tied & scattered)
+        unordered |= _scattered(pairs, tied)
     if conventions.tries_look_like_copies:
         # Equal tries were merged with the copies, so those that are left differ, and would give each other away.
         unordered |= pairs.question | (pairs.gap == 0)
@@ -39,6 +38,12 @@ def with_bundles(pairs: Neighbours, conventions: Conventions, has_questions: boo
         return rows
     start = np.flatnonzero(~continues)[runs(continues)] - np.flatnonzero(~pairs.student)[runs(pairs.student)]
     return rows.with_columns(bundle=("from " + pl.Series(start).cast(pl.String)).zip_with(pl.Series(new), given))
+
+
+def _scattered(pairs: Neighbours, tied: np.ndarray) -> np.ndarray:
+    """The ties that others of the student's rows interrupt in the file, which is then sorted by something else."""
+    apart = np.abs(pairs.change(np.argsort(in_file_order(pairs)))) > 1
+    return tied & anywhere_in_run(tied, tied & apart)
 
 
 def find_clock(pairs: Neighbours, conventions: Conventions) -> Conventions:
@@ -69,6 +74,8 @@ def find_ties(pairs: Neighbours, conventions: Conventions, has_questions: bool) 
 def _false_order(pairs: Neighbours, tied: np.ndarray, has_questions: bool) -> str | None:
     if tied.sum() < 5 * ENOUGH:
         return None
+    if _scattered(pairs, tied).sum() > tied.sum() / 2:
+        return "it is sorted by something else"
     (_, up), (down, _) = pairs.outcome_pairs(tied)
     if up + down >= 5 * ENOUGH and min(up, down) < 0.02 * (up + down):
         return "each student's rows are sorted by their outcome"

@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -14,9 +14,9 @@ from ktflow.interactions import cells
 from ktflow.interactions.account import LINE, ROW, Account
 from ktflow.interactions.answers import LogFacts, to_interactions
 from ktflow.interactions.conventions import Conventions
-from ktflow.interactions.fields import FieldRules, with_concepts
+from ktflow.interactions.fields import ORDER_KEYS, FieldRules, with_concepts
 from ktflow.interactions.ids import respelt
-from ktflow.interactions.order import find_order
+from ktflow.interactions.order import Order, find_order
 from ktflow.interactions.times import TimeReader, may_be_durations
 
 ONLY_STUDENT = ""  # stands in where a frame has no `student`
@@ -34,6 +34,7 @@ class Reading:
     extras: Extras = field(default_factory=dict)
     conventions: Conventions = field(default_factory=Conventions)
     concepts: Collection[str] = ()
+    is_table: bool = False  # the history is an interactions table, so the rules have been applied to it
 
 
 def as_polars(frame: Any) -> pl.DataFrame:
@@ -63,9 +64,9 @@ def read_history(frame: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, p
             raise UserError(f"every row was dropped: {account.drop_causes}.")
         rows = rows.with_columns(pl.col(LINE).alias(ROW), **({"time": times.settle()} if "time" in rows else {}))
         extras = {name: name for name in reading.extras if name in rows}
-        facts = LogFacts(
-            "question" in frame, extras, tuple(extras), order=find_order(rows), conventions=reading.conventions
-        )
+        facts = LogFacts("question" in frame, extras, tuple(extras), order=Order(ORDER_KEYS if "order" in rows else ()))
+        if not reading.is_table:
+            facts = replace(facts, order=find_order(rows), conventions=reading.conventions)
         if account.dropped:
             warnings.warn(f"Rows of the history were dropped: {account.drop_causes}.", stacklevel=4)
         return to_interactions(rows, facts, account)

@@ -30,7 +30,7 @@ def find_order(rows: pl.DataFrame, ties: Ties | None = None) -> Order:
     by_time = Order(("time",) if "time" in rows else ())
     order = Order(ORDER_KEYS) if "order" in rows else by_time
     pairs = _neighbours(rows, order)
-    if order.by_id and (sound := _without_misleading_ids(pairs, by_time)):
+    if order.by_id and (sound := _without_misleading_ids(pairs, by_time, ties)):
         order, pairs = sound, _neighbours(rows, sound)
     if not pairs.tied.any() or ties in ("oldest-first", "newest-first"):
         return Order(order.keys, ties == "newest-first")
@@ -66,7 +66,7 @@ def _neighbours(rows: pl.DataFrame, order: Order) -> Neighbours:
     return Neighbours(ordered(rows, order, Account()), order.keys)
 
 
-def _without_misleading_ids(pairs: Neighbours, by_time: Order) -> Order | None:
+def _without_misleading_ids(pairs: Neighbours, by_time: Order, ties: Ties | None) -> Order | None:
     """Another order, if the order column restarts or does not follow time. `pairs` are sorted by that column."""
     shared, seconds = pairs.tied & pairs.placed, np.abs(pairs.gap)
     often = max(len(pairs.rows) / 100, 1)
@@ -78,13 +78,16 @@ def _without_misleading_ids(pairs: Neighbours, by_time: Order) -> Order | None:
             steps.append(steps[0] & ~pairs.same(FILE))
         if any(step.sum() >= ENOUGH and (pairs.gap[step] < 0).mean() > 0.25 for step in steps):
             return by_time
+    elif ties == "oldest-first":
+        return None
     elif (clashes := (shared & ~(pairs.question & pairs.same("correct"))).sum()) >= often:
         step = pairs.change(pairs.rows["order"].to_numpy()[in_file_order(pairs)])[pairs.student]
         for forward in (1, -1):
             if 2 * (step == forward).sum() >= (step != 0).sum() > 0 and 100 * (step * forward < 0).sum() >= clashes:
                 return Order(newest_first=forward < 0)
     # The ids may be the row numbers of an export that runs newest first.
-    return by_time if _retries_run_backwards(pairs, ~pairs.tied & ~(seconds > 0)) else None
+    backwards = ties != "oldest-first" and _retries_run_backwards(pairs, ~pairs.tied & ~(seconds > 0))
+    return by_time if backwards else None
 
 
 def _with_direction(pairs: Neighbours, order: Order) -> Order:

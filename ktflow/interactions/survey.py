@@ -33,9 +33,10 @@ def describe_decisions(log: LogFacts, account: Account) -> Iterator[str]:
     conventions, order, fields = log.conventions, log.order, account.fields
     if "order" in fields and not order.by_id:
         instead = "the time decides" if order.keys else "the file's own order decides"
+        undo = f"{setting('ignore', repr(fields['time']))} and " if order.keys else ""
         yield (
             f"The order column {fields['order']!r} restarts or runs against the answers, so {instead}."
-            f" To name another: {setting('map', 'order=COLUMN')}."
+            f" To go by it regardless: {undo}{setting('ties', 'oldest-first')}."
         )
     if order.newest_first or order.other_way:
         which = "Some files run" if order.other_way else "The log runs"

@@ -48,7 +48,7 @@ class Comparison:
 
 def compare(store: Store, table: Path, champion: Version, challenger: Version) -> Comparison:
     students = _eligible_students(store, table, [champion, challenger])
-    old, new = load_version(store, champion), load_version(store, challenger)
+    old, new = (load_version(store, version).on_tables() for version in (champion, challenger))
 
     def score(log: pl.DataFrame) -> pl.DataFrame:
         # The champion's exposure defines the slices for both, so that they hold the same rows.

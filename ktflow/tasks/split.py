@@ -8,6 +8,7 @@ import polars as pl
 
 from ktflow.errors import UserError
 from ktflow.interactions.students import BINS, FOLDS, TEST_BINS, student_hash
+from ktflow.interactions.table import read_roles
 from ktflow.system.frames import scan_parquet
 
 SIDES = ("train", "valid", "test")
@@ -18,8 +19,9 @@ log = logging.getLogger(__name__)
 
 
 def split_students(table: Path, out: Path, fold: int) -> None:
-    """Writes `student`, `interactions`, `right`, `hash`, `fold` and `split`, in the table's order."""
-    students = assign_sides(list_students(scan_parquet(table)), fold)
+    """Writes `student`, `interactions`, `right`, `hash`, `fold` and `split`, in the table's order. Bots get no row."""
+    students = list_students(scan_parquet(table))
+    students = assign_sides(students.filter(~pl.col("student").is_in(read_roles(table).left_out)), fold)
     _require_both_outcomes(students, "The log")
     _require_both_outcomes(students.filter(split="train"), "The training students' part of the log")
     students.write_parquet(out, row_group_size=1_000_000)

@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 from ktflow.interactions.frames import Reading, read_history
 from ktflow.kt_models.base.scores import auc
 from ktflow.kt_models.features.rows import _visible
+from ktflow.kt_models.tracer.tracer import Tracer
 from tests.fixtures import exports
 from tests.fixtures.exports import CLOCKS, CORRECT, DIRECTIONS, HISTORIES, IDS, ROWS, SUMMARIES, TIME, coin_flips, csv
 
@@ -177,6 +178,12 @@ def with_account(log, name, answers, milliseconds):
     return pl.concat([log, extra.with_columns(time=times)], how="vertical_relaxed")
 
 
+def test_a_bot_changes_nothing_that_is_learnt_or_reported(make_run, school_log):
+    log = school_log.with_columns(pl.col("time").cast(pl.Datetime("ms")))
+    clean, crowded = make_run(log, epochs=1), make_run(with_account(log, "bot", 20_000, 5000), epochs=1)
+    assert crowded.models["dkt"].measured == clean.models["dkt"].measured
+
+
 def test_bots_and_shared_ids_are_named_and_stay_in_the_table(read):
     truth = coin_flips(11)
     log = csv(with_account(with_account(truth, "guest", 3000, 30_000), "robot", 80, 400))
@@ -185,3 +192,22 @@ def test_bots_and_shared_ids_are_named_and_stay_in_the_table(read):
     assert found.roles.left_out == ["guest", "robot"] and "'guest': 3,000 answers" in found.account.describe()
     assert {"guest", "robot"} < set(found["student"])
     assert read(log, keep_students=["guest"]).roles.left_out == ["robot"]
+
+
+LEAKY_EXPORTS = {
+    "newest first, dates only": lambda log, random: CLOCKS["dates"](log).reverse(),
+    "a row a concept, without questions": lambda log, random: exports.a_row_a_concept(log, random).drop("question"),
+    "sent again": exports.sent_again,
+    "doubled, in minutes": lambda log, random: CLOCKS["minutes"](exports.doubled_by_a_join(log, random)),
+    "with summaries": lambda log, random: log.with_columns(**SUMMARIES, **HISTORIES),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("export", LEAKY_EXPORTS)
+def test_a_model_trained_on_exported_coin_flips_is_no_better_than_chance(make_run, export):
+    log = LEAKY_EXPORTS[export](coin_flips(12, 800, retries=True), np.random.default_rng(0))
+    run = make_run(log.drop("quiz", "step"), models=["fused"], epochs=4, context=[])
+    assert run.models["fused"].measured["test"]["auc"] < 0.54
+    scored = Tracer.load(run.models["fused"].folder).score(pl.read_parquet(run.table).head(300))
+    assert scored["position"].equals(pl.read_parquet(run.table)["position"].head(300))

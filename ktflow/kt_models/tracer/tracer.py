@@ -1,6 +1,7 @@
 """The one predictor. Scoring, candidates, mastery and recommendations differ only in their queries."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -39,6 +40,12 @@ class Tracer:
     @classmethod
     def load(cls, folder: Path | str) -> "Tracer":
         return cls(SavedModel.load(Path(folder)), Featurizer.load(Path(folder)))
+
+    def on_tables(self) -> "Tracer":
+        """The same model, for histories that ingestion has ordered, merged and bundled already."""
+        other = copy(self)
+        other.reading = replace(self.reading, is_table=True)
+        return other
 
     @cached_property
     def bank(self) -> QuestionBank:

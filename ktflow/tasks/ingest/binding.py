@@ -122,9 +122,10 @@ def _check_fields(
     needed = ["student", "correct"] if "concepts" in fields else ["student", "question", "correct"]
     if absent := [field for field in needed if field not in fields]:
         flags = " --map ".join(f"{field}=COLUMN" for field in absent)
+        wide = f" If it has a column a question, add {setting('format', 'wide')}." if "question" in absent else ""
         raise UserError(
             f"{file} has no column for {' or '.join(map(repr, absent))}. {has}\n"
-            f"Name the right one with {setting('map', flags)}. If the file is no part of the log, move it away."
+            f"Name the right one with {setting('map', flags)}. If the file is no part of the log, move it away.{wide}"
         )
 
 

@@ -43,7 +43,7 @@ def spool_history(
     try:
         history = spool_log(source, options, scratch, reading)
     except UnrelatedTableError:
-        if given.questions:
+        if given.questions or not trained.questions:
             raise
         return spool_history(source, replace(trained, questions=None), given, reading, scratch)
     if options.pass_mark and given.pass_mark is None and not _any_right(history):

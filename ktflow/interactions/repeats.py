@@ -152,8 +152,8 @@ def _copies(pairs: Neighbours, conventions: Conventions, columns: Sequence[str])
 
 def find_repeats(pairs: Neighbours, conventions: Conventions, has_questions: bool, keep: bool | None) -> Conventions:
     """Adds what a sample of ordered rows shows. `keep` is the user's word on repeats, if they gave one."""
-    tries = pairs.outcome_pairs(pairs.instant & pairs.question & pairs.same("concepts"))
-    share_a_time = tries[0, 1] >= max(ENOUGH, tries.sum() / 10)  # misses are mended in no time: so times are shared
+    at_once = pairs.outcome_pairs(pairs.instant & pairs.question & pairs.same("concepts"))
+    share_a_time = at_once[0, 1] >= max(ENOUGH, at_once.sum() / 10)  # misses are mended in no time: tries share a time
     merges = not (share_a_time if keep is None else keep)
     conventions = replace(conventions, merges_repeats=bool(merges), id_an_answer=False)
     if not has_questions:

@@ -7,10 +7,15 @@ data:
   questions: null
   pass_mark: null
   context: []
+  outcome: []
   ignore: []
   dates: null
   time_marks: null
   encoding: null
+  ties: null
+  repeats: null
+  concept_separator: null
+  keep_students: []
 models: [dkt, deckt, maskt, fused]
 seed: 42
 device: auto

@@ -17,7 +17,7 @@ TINY = ["--models", "dkt", "--set", "dkt.train.epochs=2", "--set", "screen.trees
 def own_services(tmp_path_factory):
     """Keeps the tests away from the servers and the stored state of whoever runs them."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "PREFECT_API_KEY"):
+        for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "PREFECT_API_URL", "PREFECT_API_KEY"):
             patch.delenv(name, raising=False)
         for name in ("PREFECT_HOME", "DVC_SITE_CACHE_DIR", "DVC_GLOBAL_CONFIG_DIR", "XDG_CACHE_HOME"):
             patch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))

@@ -43,6 +43,7 @@ class Account:
     dropped: dict[str, Tally] = field(default_factory=dict)
     noted: dict[str, Tally] = field(default_factory=dict)  # kept, but worth knowing about
     decisions: list[str] = field(default_factory=list)  # what the rows themselves settled, and how to override it
+    float_students: bool = False  # some students' ids were written as 12.0, and others as 12
     left_out: dict[str, str] = field(default_factory=dict)  # a student that no model learns from -> why
 
     @property

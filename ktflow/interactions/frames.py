@@ -16,6 +16,7 @@ from ktflow.interactions.answers import LogFacts, to_interactions
 from ktflow.interactions.conventions import Conventions
 from ktflow.interactions.fields import ORDER_KEYS, FieldRules, with_concepts
 from ktflow.interactions.ids import respelt
+from ktflow.interactions.json_columns import cell_text, json_column
 from ktflow.interactions.order import Order, find_order
 from ktflow.interactions.times import TimeReader, may_be_durations
 
@@ -45,6 +46,11 @@ def as_polars(frame: Any) -> pl.DataFrame:
     try:
         if pandas and isinstance(frame, pandas.DataFrame):
             return _from_pandas(frame)
+        if isinstance(frame, list) and all(isinstance(row, dict) for row in frame):
+            names = dict.fromkeys(name for row in frame for name in row)
+            frame = {name: [row.get(name) for row in frame] for name in names}
+        if isinstance(frame, dict):
+            frame = {name: json_column(name, values) if _is_mixed(values) else values for name, values in frame.items()}
         return pl.DataFrame(frame, strict=False, infer_schema_length=None)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise UserError(f"Cannot read this {type(frame).__name__} as a table: {error}") from error
@@ -140,5 +146,13 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
 def _of_one_type(column: Any) -> Any:
     """pandas lets text stand among numbers or lists: "" for a blank, or ids of which only some look like numbers."""
     column = column.mask(column.map(lambda cell: isinstance(cell, str) and not cell).astype(bool), None)
-    kinds = set(map(type, column.dropna()))
-    return column.map(str, na_action="ignore") if str in kinds and kinds & {int, float} else column
+    if not _is_mixed(column.dropna().to_list()):
+        return column
+    return column.map(lambda cell: cell_text(column.name, cell), na_action="ignore")
+
+
+def _is_mixed(values: Any) -> bool:
+    """Whether Polars would round some of these values, or make them null, to give them one type."""
+    kinds = set(map(type, values)) - {type(None)} if isinstance(values, list) else set()
+    too_large = kinds == {int} and any(value and abs(value) >= 2**63 for value in values)
+    return too_large or (len(kinds) > 1 and kinds <= {str, int, float, bool})

@@ -16,14 +16,14 @@ SEPARATORS = ("~~", ";", ",", " ", "_")
 BRACKETS = "brackets"  # every cell is a printed list or array
 _LIST = re.compile(r"\[(.*)\]|\{(.*)\}|c?\((.*)\)", re.DOTALL)
 _ITEM = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)"|([^,;]+))""")
-_FLOAT = r"^(\d+)\.0$"
+FLOAT = r"^(\d+)\.0$"
 
 
 def respelt(rows: pl.DataFrame, conventions: Conventions, has_questions: bool, known: Collection[str]) -> pl.DataFrame:
     """`known` are a model's concepts: a name that joins some of them is a list, whatever joins them."""
     for name in {"student", "question"}.intersection(conventions.whole_ids, rows.columns):
         if rows[name].str.ends_with(".0").any():
-            rows = rows.with_columns(pl.col(name).str.replace(_FLOAT, "$1"))
+            rows = rows.with_columns(pl.col(name).str.replace(FLOAT, "$1"))
     split = partial(_concepts_in, conventions=conventions, known=known)
     names = {name for cell in rows["concepts"].unique() for name in cell.split(JOINER)} - {""}
     if all(split(name) == [name] for name in names):
@@ -39,7 +39,7 @@ def _concepts_in(name: str, conventions: Conventions, known: Collection[str]) ->
     if known and len(parts) == 1:
         readings = (_split(name, separator) for separator in (BRACKETS, *SEPARATORS))
         parts = next((parts for parts in readings if all(part in known for part in parts)), parts)
-    return [re.sub(_FLOAT, r"\1", part) for part in parts] if "concepts" in conventions.whole_ids else parts
+    return [re.sub(FLOAT, r"\1", part) for part in parts] if "concepts" in conventions.whole_ids else parts
 
 
 def _split(name: str, separator: str) -> list[str]:
@@ -106,5 +106,5 @@ def find_whole_ids(rows: pl.DataFrame, concepts: Iterable[str], separator: str) 
     return [
         field
         for field, ids in (columns | {"concepts": pl.Series(names, dtype=pl.String)}).items()
-        if ids.str.contains(r"^\d+$").any() and not (ids.str.contains(r"^\d+\.\d+$") & ~ids.str.contains(_FLOAT)).any()
+        if ids.str.contains(r"^\d+$").any() and not (ids.str.contains(r"^\d+\.\d+$") & ~ids.str.contains(FLOAT)).any()
     ]

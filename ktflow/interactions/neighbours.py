@@ -27,6 +27,13 @@ class Neighbours:
         return self.same("question")
 
     @cached_property
+    def bundled(self) -> np.ndarray:
+        """The log puts the two rows in one bundle."""
+        if "bundle" not in self.rows:
+            return np.zeros(len(self.rows), bool)
+        return self.same("bundle") & self.rows["bundle"].is_not_null().to_numpy()
+
+    @cached_property
     def correct(self) -> np.ndarray:
         return self.rows["correct"].to_numpy()
 

@@ -38,6 +38,7 @@ class Roles:
     time_marks: Literal["asking", "answering"] = "answering"
     conventions: Conventions = field(default_factory=Conventions)
     left_out: list[str] = field(default_factory=list)  # students that no model learns from, and no figure counts
+    float_students: bool = False  # the log spelt some of their ids as 12.0
 
     def __post_init__(self) -> None:
         if isinstance(self.conventions, dict):  # as read from JSON

@@ -94,7 +94,7 @@ def _plain_times(rows: pl.DataFrame, text: pl.Series) -> pl.Series | None:
                 return times if whole else None
         return None
     number = cells.numbers(text, decimal_comma=False)
-    if 2 * number.count() < text.count():
+    if text.dtype == pl.String and 2 * number.count() < text.count():
         return None
     fix = f"Mend them, or leave the column out with {setting('ignore', 'COLUMN')}."
     unreadable = (number.is_null() & text.is_not_null()) | ~number.is_between(-1e9, 1e19)

@@ -11,9 +11,9 @@ from mlflow.pyfunc.model import PythonModel
 from ktflow.errors import UserError
 from ktflow.interactions import cells
 from ktflow.interactions.frames import ANSWER_FIELDS, as_polars
+from ktflow.interactions.json_columns import json_column
 from ktflow.kt_models.base.corpus import Array
 from ktflow.kt_models.tracer.tracer import Tracer
-from ktflow.registry.json_columns import json_column
 
 
 class TracerModel(PythonModel):

@@ -13,6 +13,7 @@ from ktflow.errors import UserError
 from ktflow.interactions.students import is_simulated
 from ktflow.interactions.table import read_parts, read_roles
 from ktflow.kt_models.evaluation import caution, gather_scored, paired_auc_difference, summarise
+from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.registry.loading import load_version
 from ktflow.registry.markdown import code, measures_table
 from ktflow.registry.moves import move_champion
@@ -47,8 +48,8 @@ class Comparison:
 
 
 def compare(store: Store, table: Path, champion: Version, challenger: Version) -> Comparison:
-    students = _eligible_students(store, table, [champion, challenger])
     old, new = (load_version(store, version).on_tables() for version in (champion, challenger))
+    students = _eligible_students(store, table, [(champion, old), (challenger, new)])
 
     def score(log: pl.DataFrame) -> pl.DataFrame:
         # The champion's exposure defines the slices for both, so that they hold the same rows.
@@ -65,20 +66,23 @@ def compare(store: Store, table: Path, champion: Version, challenger: Version) -
     return Comparison(champion, challenger, len(students), *measures, *interval)
 
 
-def _eligible_students(store: Store, table: Path, versions: list[Version]) -> pl.Series:
+def _eligible_students(store: Store, table: Path, versions: list[tuple[Version, Tracer]]) -> pl.Series:
     if not table.exists():
         raise UserError(f"A review needs the current interactions, and {table} is missing. Run `kt run` or `dvc pull`.")
     simulated = is_simulated(table)
-    if simulated and not all(version.simulated for version in versions):
+    if simulated and not all(version.simulated for version, _ in versions):
         raise UserError(
             "The current log is simulated, so it cannot judge a model of real students. Run `kt run --data LOG` first."
         )
     with_a_prediction = scan_parquet(table).filter(pl.col("position") == 1).select("student")
     students = with_a_prediction.collect(engine="streaming").to_series()
-    students = students.filter(~students.is_in(read_roles(table).left_out))
-    for version in versions:
+    roles = read_roles(table)
+    students = students.filter(~students.is_in(roles.left_out))
+    for version, tracer in versions:
         if simulated or not version.simulated:
             students = unseen_students(store, version, students)
+            if roles.float_students and "student" not in tracer.reading.conventions.whole_ids:  # it knew 12 as 12.0
+                students = unseen_students(store, version, students + ".0").str.strip_suffix(".0")
     if len(students) < MIN_STUDENTS:
         raise UserError(
             f"A review needs {MIN_STUDENTS} current students that neither version trained or validated on, "

@@ -17,8 +17,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ktflow.errors import UserError
 from ktflow.interactions.cells import split_on_bars
 from ktflow.interactions.frames import ANSWER_FIELDS
+from ktflow.interactions.json_columns import json_column
 from ktflow.kt_models.tracer.tracer import Tracer
-from ktflow.registry.json_columns import json_column
 from ktflow.service import schemas
 from ktflow.service.champion import Champion
 

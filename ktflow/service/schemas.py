@@ -16,7 +16,7 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from ktflow.registry.json_columns import cell_text
+from ktflow.interactions.json_columns import cell_text
 
 MAX_BODY_BYTES = 32 * 2**20
 MAX_HISTORY = 100_000

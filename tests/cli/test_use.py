@@ -6,6 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from ktflow.errors import UserError
+from ktflow.interactions.frames import Reading
 from ktflow.tasks.ingest import spill
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.reading import chunk
@@ -130,7 +131,7 @@ def test_a_generic_log_keeps_its_concepts_whatever_the_question_table_lists(use,
 )
 def test_a_stored_pass_mark_is_for_scores_only(name, values, mark, tmp_path):
     pl.DataFrame({"student": "s", "question": ["a", "b"], name: values}).write_csv(log := tmp_path / "log.csv")
-    (history,) = spool_history(log, LogOptions(pass_mark=mark), LogOptions(), tmp_path)
+    (history,) = spool_history(log, LogOptions(pass_mark=mark), LogOptions(), Reading(), tmp_path)
     assert history.collect()["correct"].to_list() == [0, 1]
 
 

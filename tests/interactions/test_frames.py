@@ -72,6 +72,15 @@ def test_ids_that_pandas_read_partly_as_numbers_are_text():
     assert read(pd.DataFrame({"question": ["q", 2], "correct": 1}))["question"].to_list() == ["q", "2"]
 
 
+@pytest.mark.parametrize("door", [list, lambda rows: pd.DataFrame(rows, dtype=object)])
+@pytest.mark.parametrize(
+    ("ids", "expected"),
+    [([12.0, "x"], ["12", "x"]), ([2**60 + 1, 1.5], [str(2**60 + 1), "1.5"]), ([2**70], [str(2**70)])],
+)
+def test_ids_of_mixed_types_are_neither_rounded_nor_lost(door, ids, expected):
+    assert read(door([{"question": one, "correct": 1} for one in ids]))["question"].to_list() == expected
+
+
 def test_a_key_that_only_late_rows_have_is_kept():
     rows = [{"question": "q", "correct": 1}] * 200
     assert read([*rows, rows[0] | {"hints": 3}])["hints"][-1] == 3

@@ -54,6 +54,20 @@ def test_promote_refuse_force_and_roll_back(store, kt_here):
     assert f"{float(store.find('1').tags['valid_auc']):.4f}" in listing
 
 
+def test_a_review_scores_no_student_that_a_version_knew_as_a_float(store, make_run, school_log):
+    numbered = school_log.with_columns(student=pl.col("student").str.strip_prefix("pupil-no-"))
+    floats = numbered.with_columns(student=pl.col("student") + ".0")
+    store.add(old := make_run(floats, epochs=1))
+    later = pl.concat([numbered.with_columns(pl.col("student") + digit) for digit in "123"])
+    store.add(new := make_run(pl.concat([floats, later]), epochs=1))
+    seen = pl.read_parquet(old.split).filter(pl.col("split") != "test")["student"].str.strip_suffix(".0")
+    tested = pl.read_parquet(new.split).filter(split="test")["student"]
+    assert tested.is_in(seen.implode()).any()
+    unseen = [name for name in tested if student_hash(f"{name}.0") % BINS < TEST_BINS]
+    assert not set(unseen) & set(seen)
+    assert compare(store, new.table, store.find("3"), store.find("4")).students == len(unseen)
+
+
 def test_what_cannot_be_reviewed_is_not_promoted(store, kt_here):
     table = pl.read_parquet(store.table)
     table.with_columns(correct=1).write_parquet(store.table)

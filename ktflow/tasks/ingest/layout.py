@@ -125,4 +125,5 @@ class Layout:
     other_files: tuple[str, ...] = ()  # that come with the log and hold no answers
     needs_question_table: bool = False
     may_have_question_table: bool = False  # as questions.csv beside the log
+    oldest_first: bool = False  # rows that share a time, whichever way the file runs
     order_is_unique: bool = False  # no order value may stand for two answers of a student

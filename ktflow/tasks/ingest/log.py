@@ -13,7 +13,7 @@ from ktflow.interactions.account import FILE, LINE, ROW, Account, tally
 from ktflow.interactions.answers import LogFacts
 from ktflow.interactions.conventions import Conventions
 from ktflow.interactions.fields import ORDER_KEYS, FieldRules, with_concepts
-from ktflow.interactions.options import TimeMarks, setting
+from ktflow.interactions.options import Ties, TimeMarks, setting
 from ktflow.interactions.times import ORDERS, TimeReader
 from ktflow.tasks.ingest.binding import Binding, bind, called, columns_of, names_of
 from ktflow.tasks.ingest.extras import ExtraColumn
@@ -99,6 +99,10 @@ class Log:
     def extras(self) -> list[ExtraColumn]:
         """Without dates, such as when an answer ended: they are neither quantities nor categories."""
         return [extra for extra in self._extras.values() if extra.role == "context" or not extra.holds_dates]
+
+    @property
+    def direction(self) -> Ties | None:
+        return "oldest-first" if self._layout.oldest_first else None
 
     @property
     def splits_concepts(self) -> bool:

@@ -13,8 +13,8 @@ from ktflow.datasets.simulator.log import write_simulated_log
 from ktflow.errors import UserError
 from ktflow.interactions.account import Account
 from ktflow.interactions.frames import Reading
-from ktflow.interactions.outliers import activity, outlying_students
-from ktflow.interactions.survey import describe_decisions
+from ktflow.interactions.survey.decisions import describe_decisions
+from ktflow.interactions.survey.outliers import activity, outlying_students
 from ktflow.interactions.table import METADATA_KEY, Role, Roles
 from ktflow.system.files import written_whole
 from ktflow.system.frames import ROW_GROUP_ROWS, spool, write_frame
@@ -36,7 +36,8 @@ def ingest(source: Path, out: Path, options: LogOptions) -> Account:
         account.decisions += describe_decisions(facts, account)
         columns = {name: cast("Role", account.columns[name]) for name in facts.extras.values()}
         if out.suffix.lower() == ".parquet":
-            _write_parquet(parts, Roles(columns, log.time_marks, facts.conventions, list(account.left_out)), draft)
+            roles = Roles(columns, log.time_marks, facts.conventions, list(account.left_out), account.float_students)
+            _write_parquet(parts, roles, draft)
         else:
             write_frame(pl.concat(parts), draft)
     return account

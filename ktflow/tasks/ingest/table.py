@@ -6,16 +6,15 @@ from pathlib import Path
 
 import polars as pl
 
-from ktflow.errors import UserError
 from ktflow.interactions.account import Account
 from ktflow.interactions.answers import LogFacts, to_interactions
 from ktflow.interactions.conventions import Conventions
 from ktflow.interactions.frames import Reading
-from ktflow.interactions.ids import find_separator, find_whole_ids, respelt
-from ktflow.interactions.options import setting
+from ktflow.interactions.ids import FLOAT, find_separator, find_whole_ids, respelt
 from ktflow.interactions.order import find_order
-from ktflow.interactions.summaries import Evidence
-from ktflow.interactions.survey import find_conventions
+from ktflow.interactions.survey.columns import find_role
+from ktflow.interactions.survey.conventions import find_conventions
+from ktflow.interactions.survey.evidence import Evidence
 from ktflow.tasks.ingest.extras import ExtraColumn
 from ktflow.tasks.ingest.log import Log
 from ktflow.tasks.ingest.sample import Sample
@@ -46,8 +45,10 @@ def table_parts(log: Log, scratch: Path, trained: Reading | None = None) -> tupl
         time_is_duration=log.time_is_duration,
         compares_columns=log.time_marks == "asking",  # tries at a question can share the time of its asking
     )
+    if "student" in conventions.whole_ids and sample["student"].str.contains(FLOAT).any():
+        log.account.float_students = True
     sample = respelt(sample, conventions, facts.has_questions, known)
-    facts = replace(facts, order=find_order(sample, options.ties), conventions=conventions)
+    facts = replace(facts, order=find_order(sample, options.ties or log.direction), conventions=conventions)
     if not given and len(sample):
         facts = replace(facts, conventions=find_conventions(sample, facts, options.ties, options.repeats))
         if extras:
@@ -78,32 +79,9 @@ def _overridden(conventions: Conventions, log: Log) -> Conventions:
 
 
 def _is_kept(extra: ExtraColumn, evidence: Evidence, account: Account) -> bool:
-    """Whether a column stays in the table. One that describes the student becomes a group."""
-    name = extra.name
-    if extra.by_user:
-        if extra.role == "context" and (cause := evidence.context_leak(name)):
-            raise UserError(
-                f"{name!r} cannot have been known before the answer: {cause}. Take it out of {setting('context')}."
-            )
-        return True
-    if extra.role == "group":
-        return True
-    if evidence.describes_student(name):
-        if not evidence.sums_up_student(name):
-            extra.role = account.columns[name] = "group"
-            extra.is_category = True
-            account.decisions.append(
-                f"{name!r} describes the student, so it is kept as a group and is no input."
-                f" If it is known before their first answer, and should be one: {setting('context', 'COLUMN')}."
-            )
-            return True
-        cause = "it is one figure for each student, which may sum up their later answers"
-    else:
-        cause = evidence.context_leak(name) if extra.role == "context" else evidence.leak(name)
-    if cause:
-        account.columns[name] = "ignored"
-        account.decisions.append(
-            f"{name!r} is left out: {cause}. If it is known before each answer: {setting('context', 'COLUMN')}."
-            f" If just after it: {setting('outcome', 'COLUMN')}."
-        )
-    return not cause
+    role, decision = find_role(extra.name, extra.role, extra.by_user, evidence)
+    account.columns[extra.name] = role or "ignored"
+    account.decisions += [decision] if decision else []
+    if role == "group":
+        extra.is_category = True
+    return role is not None

@@ -21,5 +21,6 @@ LAYOUTS = (
         drop={"in a row of totals": built_from(TOTALS_ROW, by=lambda flag: flag == "true")},
         revealing=("*total*", "*score*", "*percent*", "sum", "mean", "average", "points", "pass", "passed"),
         others=None,
+        oldest_first=True,
     ),
 )

@@ -1,4 +1,4 @@
-"""Finds the columns that must not be inputs: those that describe a student, and those that tell of later answers."""
+"""Tests a column against the answers: does it describe a student, or tell of later answers?"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ktflow.interactions.neighbours import Neighbours, anywhere_in_run, runs
+from ktflow.interactions.survey.blocks import Block
 from ktflow.interactions.table import JOINER
 
 MIN_ROWS = 200  # to test a column against the answers
@@ -17,27 +18,6 @@ LEVELS = 20  # that a quantity is cut into
 MAX_EXPLAINED, MAX_EXPLAINED_OF_CONTEXT = 0.6, 0.95
 # For a column that is constant over several answers: its partial correlation with the next one, and that in errors.
 MAX_CORRELATION, MAX_ERRORS = 0.05, 4.5
-
-
-class Block:
-    """Groups each student's rows by a key. Arrays that come in and go out are in the table's order."""
-
-    def __init__(self, student: np.ndarray, key: np.ndarray) -> None:
-        self.order = np.lexsort((key, student))
-        self.continues = np.append(False, (np.diff(student[self.order]) == 0) & (np.diff(key[self.order]) == 0))
-        self._run, self._back = runs(self.continues), np.argsort(self.order)
-
-    def so_far(self, values: np.ndarray) -> np.ndarray:
-        """The sum up to each row, with it."""
-        sums = np.cumsum(values[self.order])
-        return (sums - (sums - values[self.order])[~self.continues][self._run])[self._back]
-
-    def total(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self._run, values[self.order])[self._run][self._back]
-
-    def shifted(self, values: np.ndarray, steps: int) -> np.ndarray:
-        """The value that many rows earlier in the block, or later if negative. 0 beyond its ends."""
-        return (np.roll(values[self.order], steps) * (np.roll(self._run, steps) == self._run))[self._back]
 
 
 class Evidence:

@@ -1,31 +1,11 @@
-"""Decides from a sample of whole students how a log was exported, and says so in plain words."""
+"""Says in plain words what was decided about a log's rows, and how to override it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-
-import polars as pl
 
 from ktflow.interactions.account import Account
-from ktflow.interactions.answers import LogFacts, to_answers
-from ktflow.interactions.bundles import find_clock, find_ties
-from ktflow.interactions.conventions import Conventions
+from ktflow.interactions.answers import LogFacts
 from ktflow.interactions.ids import BRACKETS
-from ktflow.interactions.neighbours import Neighbours
-from ktflow.interactions.options import Repeats, Ties, setting
-from ktflow.interactions.order import ordered
-from ktflow.interactions.repeats import find_repeats
-
-
-def find_conventions(sample: pl.DataFrame, log: LogFacts, ties: Ties | None, repeats: Repeats | None) -> Conventions:
-    """Completes `log.conventions`, which hold the spelling. `ties` and `repeats` are the user's word, if given."""
-    rows = ordered(sample, log.order, Account())
-    conventions = find_clock(Neighbours(rows, log.order.keys), log.conventions)
-    pairs = Neighbours(rows, log.order.keys, conventions)
-    conventions = find_repeats(pairs, conventions, log.has_questions, repeats and repeats == "keep")
-    if ties:
-        return replace(conventions, ties="unknown" if ties == "unknown" else "ordered")
-    answers, _ = to_answers(rows, replace(log, conventions=conventions), Account())
-    return find_ties(answers, conventions, log.has_questions)
+from ktflow.interactions.options import setting
 
 
 def describe_decisions(log: LogFacts, account: Account) -> Iterator[str]:
@@ -60,6 +40,8 @@ def describe_decisions(log: LogFacts, account: Account) -> Iterator[str]:
             f"The same answer again {copies} is a copy, and counts once.{tries * conventions.tries_look_like_copies}"
             f" If repeats within a file are real tries: {setting('repeats', 'keep')}."
         )
+    if account.float_students:
+        yield "Some student ids are written as 12.0 and others as 12, and those are one id."
     if (separator := conventions.concept_separator) != "|":
         lists = "printed lists" if separator == BRACKETS else f"lists joined by {separator!r}"
         yield f"Concepts are {lists}. If each cell is one name: {setting('concept_separator', repr('|'))}."

@@ -17,7 +17,8 @@ from ktflow.errors import UserError
 from ktflow.kt_models.evaluation import TrainedModel
 from ktflow.system.files import remove
 from ktflow.workspace import paths
-from ktflow.workspace.plan import make_plan, output_keys
+from ktflow.workspace.plan import make_plan
+from ktflow.workspace.plan_file import output_keys
 from ktflow.workspace.stage import Params, file_name
 from ktflow.workspace.stages import PRODUCERS, STAGES
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ktflow.interactions.account import FILE, ROW, Account, tally
+from ktflow.interactions.cells import FEW_VALUES
 from ktflow.interactions.conventions import INSTANT
 from ktflow.interactions.fields import ORDER_KEYS
 from ktflow.interactions.neighbours import Neighbours, runs
@@ -49,12 +50,18 @@ def ordered(rows: pl.DataFrame, order: Order, account: Account) -> pl.DataFrame:
         place = pl.when(backwards).then(ends - place).otherwise(place)
     unplaced = pl.all_horizontal(pl.col(key).is_null() for key in keys) if keys else pl.lit(False)
     if not keys or not rows[keys[0]].has_nulls() or not rows.select(unplaced.any()).item():
-        return rows.sort("student", *keys, place)
+        return rows.sort(_student_rank(rows), *(key for key in keys if rows[key].count()), place)
     rows = rows.sort(place)
     reason = f"no {keys[0]}, placed after the student's row before it"
     tally(account.noted, reason, rows, rows.select(unplaced).to_series())
     last_placed = pl.when(~unplaced).then(pl.struct(keys)).forward_fill().over("student")
     return rows.sort("student", *(last_placed.struct.field(key) for key in keys), place)
+
+
+def _student_rank(rows: pl.DataFrame) -> pl.Expr:
+    """Sorts as the ids do, several times faster."""
+    many = len(rows) > FEW_VALUES
+    return pl.col("student").cast(pl.Enum(rows["student"].unique().sort())).to_physical() if many else pl.col("student")
 
 
 def in_file_order(pairs: Neighbours) -> np.ndarray:

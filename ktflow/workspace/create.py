@@ -18,7 +18,7 @@ from ktflow.workspace import paths
 from ktflow.workspace.dvc_file import FORMAT, migrate_pipeline, pipeline_text, read_format
 from ktflow.workspace.outputs import mend_links, refuse_foreign_files
 from ktflow.workspace.params_file import Changes, changed_params
-from ktflow.workspace.plan import read_plan
+from ktflow.workspace.plan_file import read_plan
 
 DVC_CONFIG = b"[core]\n    analytics = false\n    check_update = false\n"
 IGNORED = {

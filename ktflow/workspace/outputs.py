@@ -10,7 +10,6 @@ from ktflow.errors import UserError, listed
 from ktflow.system.files import remove, replace_bytes
 from ktflow.system.hashes import file_hash
 from ktflow.workspace import paths
-from ktflow.workspace.dvc_calls import recorded_outputs
 from ktflow.workspace.stages import PRODUCERS
 
 WRITTEN = f"{paths.LOCAL}/ktflow_outputs.json"  # the files that ktflow has written here, and each report's MD5
@@ -24,6 +23,9 @@ def refuse_foreign_files(root: Path, models: Iterable[str], also: Iterable[str] 
     marks = {name: file_hash(root / name, "md5") if name in reports else name for name in found}
     own = {mark for mark in _written(root) if "/" not in mark or os.path.lexists(root / mark)}
     if not own.issuperset(marks.values()):  # they may be from `dvc pull`, or from an earlier release
+        # DVC takes longer to import than a small stage takes to run.
+        from ktflow.workspace.dvc_calls import recorded_outputs  # noqa: PLC0415
+
         recorded = dict(recorded_outputs(root))
         own |= files_at(root, recorded) | {recorded[name] for name in REPORTS & recorded.keys()}
     if foreign := sorted(name for name, mark in marks.items() if mark not in own):

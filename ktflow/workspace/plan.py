@@ -1,8 +1,6 @@
 """The `check` stage writes the plan of a run: the complete parameters, and each stage's fingerprint."""
 
 import json
-import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +13,9 @@ from ktflow.workspace.dvc_file import read_format
 from ktflow.workspace.outputs import refuse_foreign_files
 from ktflow.workspace.params import complete_params
 from ktflow.workspace.params_file import parse_params
+from ktflow.workspace.plan_file import Plan, home, read_plan
 from ktflow.workspace.stage import Params, look_up
-from ktflow.workspace.stages import PRODUCERS, STAGES
-
-Plan = dict[str, Any]  # Params, and `fingerprint`: stage -> hash, or stage -> model -> hash
+from ktflow.workspace.stages import STAGES
 
 
 def check(root: Path, out: Path) -> None:
@@ -59,36 +56,9 @@ def make_plan(params: Params, log: str) -> Plan:
     return params | {"fingerprint": fingerprints}
 
 
-def output_keys(plan: Plan, model: str) -> dict[str, str]:
-    """For each stage, a hash of its fingerprint and of those before it, from which its outputs follow."""
-    keys: dict[str, str] = {}
-    for name, stage in STAGES.items():
-        if own := plan["fingerprint"].get(name):
-            earlier = [keys[PRODUCERS[path]] for path in stage.deps.values()]
-            keys[name] = value_hash(own[model] if stage.per_model else own, earlier)
-    return keys
-
-
 def log_hash(home: Path, data: dict[str, Any], memo: Path) -> str:
     """Empty for a simulated log."""
     if data["path"] is None:
         return ""
     log, options = locate_log(home, **data)
     return files_hash(log_files(log, options), log.parent, memo)
-
-
-def read_plan(root: Path) -> Plan:
-    """Empty if there is none, or one from an earlier release."""
-    with suppress(OSError, ValueError, TypeError):
-        plan = json.loads((root / paths.PLAN).read_bytes())
-        return plan if "source" in plan else {}
-    return {}
-
-
-def in_dvc_experiment() -> bool:
-    return "DVC_EXP_BASELINE_REV" in os.environ
-
-
-def home(root: Path) -> Path:
-    """The workspace itself, also when `dvc exp run --temp` runs in a copy that lacks the log and the registry."""
-    return Path(os.environ["DVC_ROOT"]) if in_dvc_experiment() else root

@@ -12,7 +12,7 @@ from ktflow.errors import UserError
 from ktflow.system.files import explain_full_disk, remove
 from ktflow.workspace import paths
 from ktflow.workspace.outputs import install_outputs, remove_other_models
-from ktflow.workspace.plan import home, in_dvc_experiment, output_keys, read_plan
+from ktflow.workspace.plan_file import home, in_dvc_experiment, output_keys, read_plan
 from ktflow.workspace.stage import file_name
 from ktflow.workspace.stages import STAGES
 

@@ -21,11 +21,13 @@ class Sample:
     def rows(self) -> pl.DataFrame:
         rows = pl.concat(self._frames, how="diagonal")
         while True:
-            capped = rows.filter(pl.int_range(pl.len()).over("student") < ROWS_A_STUDENT)
-            if len(capped) <= SAMPLE_ROWS:
-                return capped
+            counts = rows["student"].unique_counts()
+            if counts.clip(upper_bound=ROWS_A_STUDENT).sum() <= SAMPLE_ROWS:
+                break
             self._one_in *= 2
             rows = self._chosen(rows)
+        is_early = pl.int_range(pl.len()).over("student") < ROWS_A_STUDENT
+        return rows.filter(is_early) if (counts > ROWS_A_STUDENT).any() else rows
 
     def _chosen(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows if self._one_in == 1 else rows.filter(STUDENT.hash() % self._one_in == 0)

@@ -32,7 +32,7 @@ def ingest(source: Path, out: Path, options: LogOptions) -> Account:
         facts, made = table_parts(log, draft.parent)
         if account.rows_read == account.rows_dropped:
             raise UserError(f"{source} is an empty log: it has a header and no rows. Check the export.")
-        parts = _alike(spool(_counted(made, account, options.keep_students), draft.parent))
+        parts = _waiting(_counted(made, account, options.keep_students), draft.parent)
         account.decisions += describe_decisions(facts, account)
         columns = {name: cast("Role", account.columns[name]) for name in facts.extras.values()}
         if out.suffix.lower() == ".parquet":
@@ -62,11 +62,12 @@ def ingest_log(
 def spool_log(source: Path, options: LogOptions, scratch: Path, trained: Reading | None = None) -> list[pl.LazyFrame]:
     """The table that `ingest` writes, in parts of whole students that wait in `scratch`. It may have no rows."""
     log = Log(source, options, trained.conventions if trained else None)
-    return _alike(spool(table_parts(log, scratch, trained)[1], scratch))
+    return _waiting(table_parts(log, scratch, trained)[1], scratch)
 
 
-def _alike(parts: list[pl.LazyFrame]) -> list[pl.LazyFrame]:
-    """Only some parts may have found bundles."""
+def _waiting(made: Iterator[pl.DataFrame], scratch: Path) -> list[pl.LazyFrame]:
+    """With the same columns, though only some may have found bundles. All but the first wait on disk."""
+    parts = [next(made).lazy(), *spool(made, scratch)]
     names = [part.collect_schema().names() for part in parts]
     longest, no_bundle = max(names, key=len), pl.lit(None, pl.String).alias("bundle")
     return [

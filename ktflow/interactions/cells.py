@@ -205,7 +205,7 @@ def order_keys(rows: pl.DataFrame, text: pl.Series, decimal_comma: bool) -> tupl
 
 
 def sides(rows: pl.DataFrame, text: pl.Series) -> pl.Series:
-    side = text.str.to_lowercase().replace_strict(SIDES, default=None, return_dtype=pl.String)
+    side = on_distinct(text, lambda names: names.str.to_lowercase().replace_strict(SIDES, default=None))
     fix = f"Use train, valid and test, or leave the column out with {setting('ignore', 'COLUMN')}."
     refuse(rows, text, side.is_null() & text.is_not_null(), "The split column holds other values", fix)
     return side

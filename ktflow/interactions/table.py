@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import polars as pl
 
 from ktflow.interactions.conventions import Conventions
@@ -57,15 +56,13 @@ def read_parts(table: Path, students: pl.Series | None = None) -> Iterator[pl.Da
     """
     scan = scan_parquet(table)
     firsts = scan.select("student", "position").with_row_index("start").filter(position=0).collect(engine="streaming")
-    starts = firsts["start"].to_numpy().astype(np.int64)
-    stops = np.append(starts[1:], scan.select(pl.len()).collect().item())
-    chosen = pl.lit(True) if students is None else pl.col("student").is_in(students.implode())
-    kept = firsts.with_columns(kept=chosen)["kept"].to_numpy()
-    names, starts, stops = firsts["student"].filter(kept), starts[kept], stops[kept]
-    part = (np.cumsum(stops - starts) - (stops - starts)) // PART_ROWS
-    for members in np.split(np.arange(len(part)), np.flatnonzero(np.diff(part)) + 1) if len(part) else []:
-        start, stop = int(starts[members[0]]), int(stops[members[-1]])
-        in_part = pl.col("student").is_in(names.gather(members).implode())
+    firsts = firsts.with_columns(stop=pl.col("start").shift(-1, fill_value=scan.select(pl.len()).collect().item()))
+    if students is not None:
+        firsts = firsts.filter(pl.col("student").is_in(students.implode()))
+    length = (pl.col("stop") - pl.col("start")).cast(pl.Int64)
+    for members in firsts.with_columns(part=(length.cum_sum() - length) // PART_ROWS).partition_by("part"):
+        start, stop = members["start"][0], members["stop"][-1]
+        in_part = pl.col("student").is_in(members["student"].implode())
         yield scan.slice(start, stop - start).filter(in_part).collect(engine="streaming")
 
 

@@ -3,7 +3,6 @@
 import logging
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from ktflow.errors import UserError
@@ -53,45 +52,46 @@ def assign_sides(students: pl.DataFrame, valid_fold: int) -> pl.DataFrame:
             f"The log has {len(students)} student(s), too few to split: training, validation and test need one each "
             "at the very least. Use a log with more students, or check that the right column is read as the student."
         )
-    hashes = np.array([student_hash(student) for student in students["student"]], np.int64)
-    bins = hashes % BINS
-    fold = np.where(bins < TEST_BINS, TEST_FOLD, (bins - TEST_BINS) % FOLDS)
-    given = "split" in students and students["split"].is_not_null().any()
-    if given:
-        fold = _given_folds(students["split"].to_numpy(), hashes, fold)
-    elif _empty_side(fold, valid_fold):
+    students = students.with_columns(hash=pl.Series(map(student_hash, students["student"]), dtype=pl.Int64))
+    bins = pl.col("hash") % BINS
+    fold = pl.when(bins < TEST_BINS).then(TEST_FOLD).otherwise((bins - TEST_BINS) % FOLDS)
+    if "split" in students and students["split"].is_not_null().any():
+        fold = _given_folds().fill_null(fold)
+    elif _empty_side(_with_sides(students, fold, valid_fold)):
         log.warning("The hash leaves a side without students, so they are dealt out by the rank of their hash.")
-        fold = _dealt_folds(hashes, valid_fold)
-    if side := _empty_side(fold, valid_fold):
+        fold = _dealt_folds(len(students), valid_fold)
+    students = _with_sides(students, fold, valid_fold)
+    if side := _empty_side(students):
         raise UserError(
             f"The split column leaves no {side} student. Give each side some, or remove the column. Of pyKT's files, "
             "give the folder that holds both train_valid.csv and test.csv, or leave out their folds with --ignore fold."
         )
-    return students.with_columns(hash=hashes, fold=fold.astype(np.int8), split=pl.Series(_sides(fold, valid_fold)))
+    return students
 
 
-def _given_folds(given: np.ndarray, hashes: np.ndarray, hashed: np.ndarray) -> np.ndarray:
+def _given_folds() -> pl.Expr:
     """`fold0` to `fold4` stay, and `valid` is fold 0. `train` is hashed into the folds that `valid` leaves."""
-    first = int((given == "valid").any())
-    training = first + hashes // BINS % (FOLDS - first)
-    folds = {"test": TEST_FOLD, "valid": 0, "train": training} | {f"fold{fold}": fold for fold in range(FOLDS)}
-    return np.select([given == side for side in folds], list(folds.values()), hashed)
+    given = pl.col("split")
+    first = (given == "valid").any().cast(pl.Int64)
+    folds = {"test": TEST_FOLD, "valid": 0} | {f"fold{fold}": fold for fold in range(FOLDS)}
+    training = first + pl.col("hash") // BINS % (FOLDS - first)
+    return pl.when(given == "train").then(training).otherwise(given.replace_strict(folds, default=None))
 
 
-def _dealt_folds(hashes: np.ndarray, valid_fold: int) -> np.ndarray:
-    rank = np.argsort(np.argsort(hashes))
-    tested = max(round(len(hashes) * TEST_BINS / BINS), 1)
-    first = valid_fold if len(hashes) - tested < FOLDS else 0  # too few to fill every fold: start with the one asked
-    return np.where(rank < tested, TEST_FOLD, (rank - tested + first) % FOLDS)
+def _dealt_folds(students: int, valid_fold: int) -> pl.Expr:
+    rank = pl.col("hash").rank("ordinal").cast(pl.Int64) - 1
+    tested = max(round(students * TEST_BINS / BINS), 1)
+    first = valid_fold if students - tested < FOLDS else 0  # too few to fill every fold: start with the one asked
+    return pl.when(rank < tested).then(TEST_FOLD).otherwise((rank - tested + first) % FOLDS)
 
 
-def _sides(fold: np.ndarray, valid_fold: int) -> np.ndarray:
-    return np.select([fold == TEST_FOLD, fold == valid_fold], ["test", "valid"], "train")
+def _with_sides(students: pl.DataFrame, fold: pl.Expr, valid_fold: int) -> pl.DataFrame:
+    side = pl.col("fold").replace_strict({TEST_FOLD: "test", valid_fold: "valid"}, default="train")
+    return students.with_columns(fold=fold.cast(pl.Int8)).with_columns(split=side)
 
 
-def _empty_side(fold: np.ndarray, valid_fold: int) -> str | None:
-    sides = _sides(fold, valid_fold)
-    return next((side for side in SIDES if side not in sides), None)
+def _empty_side(students: pl.DataFrame) -> str | None:
+    return next((side for side in SIDES if side not in students["split"]), None)
 
 
 def _require_both_outcomes(students: pl.DataFrame, subject: str) -> None:

@@ -22,5 +22,7 @@ def find_conventions(sample: pl.DataFrame, log: LogFacts, ties: Ties | None, rep
     conventions = find_repeats(pairs, conventions, log.has_questions, repeats and repeats == "keep")
     if ties:
         return replace(conventions, ties="unknown" if ties == "unknown" else "ordered")
+    if not pairs.tied.any():
+        return replace(conventions, ties="by the file")
     answers, _ = to_answers(rows, replace(log, conventions=conventions), Account())
     return find_ties(answers, conventions, log.has_questions)

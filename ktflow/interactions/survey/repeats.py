@@ -35,7 +35,10 @@ def find_repeats(pairs: Neighbours, conventions: Conventions, has_questions: boo
         conventions = replace(conventions, repeat_seconds=window, tries_look_like_copies=tries > 4 * RARE * len(first))
     if (by_id or "bundle" in pairs.rows) and keep is None:
         trusting = replace(conventions, id_an_answer=True)
-        apart = first_rows(pairs, conventions, has_questions) != first_rows(pairs, trusting, has_questions)
+        first = first_rows(pairs, conventions, has_questions)
+        apart = first != np.arange(len(first))
+        if apart.sum() > RARE * len(apart):
+            apart = first != first_rows(pairs, trusting, has_questions)
         return conventions if apart.sum() > RARE * len(apart) else trusting
     return replace(conventions, id_an_answer=bool(keep))
 

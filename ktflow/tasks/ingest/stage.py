@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, cast
 
 import polars as pl
-import pyarrow.parquet as pq
 
 from ktflow.datasets.simulator.log import write_simulated_log
 from ktflow.errors import UserError
@@ -37,7 +36,8 @@ def ingest(source: Path, out: Path, options: LogOptions) -> Account:
         columns = {name: cast("Role", account.columns[name]) for name in facts.extras.values()}
         if out.suffix.lower() == ".parquet":
             roles = Roles(columns, log.time_marks, facts.conventions, list(account.left_out), account.float_students)
-            _write_parquet(parts, roles, draft)
+            metadata = {METADATA_KEY: json.dumps(asdict(roles))}
+            pl.concat(parts).sink_parquet(draft, row_group_size=ROW_GROUP_ROWS, metadata=metadata, compression_level=1)
         else:
             write_frame(pl.concat(parts), draft)
     return account
@@ -92,13 +92,3 @@ def _counted(parts: Iterator[pl.DataFrame], account: Account, keep_students: lis
         yield part
     outlying = outlying_students(pl.concat(students))
     account.left_out = {student: why for student, why in outlying.items() if student not in keep_students}
-
-
-def _write_parquet(parts: list[pl.LazyFrame], roles: Roles, out: Path) -> None:
-    tables = (part.collect().rechunk().to_arrow() for part in parts)
-    table = next(tables)
-    schema = table.schema.with_metadata({METADATA_KEY: json.dumps(asdict(roles))})
-    with pq.ParquetWriter(out, schema, compression="zstd") as writer:
-        while table is not None:
-            writer.write_table(table, ROW_GROUP_ROWS)
-            table = next(tables, None)

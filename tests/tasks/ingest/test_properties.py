@@ -13,6 +13,7 @@ from ktflow.system.frames import write_frame
 from ktflow.tasks.ingest import spill
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.reading import chunk
+from ktflow.tasks.ingest.stage import spool_log
 from tests.fixtures.logs import read_log
 
 seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
@@ -100,5 +101,5 @@ def test_a_log_spilled_to_disk_gives_the_same_table_and_the_same_bytes_each_run(
     spilled = read(folder)
     assert_frame_equal(spilled.table, whole.table)
     assert spilled.account.rows_merged == whole.account.rows_merged == 200
-    assert spilled.path.read_bytes() != whole.path.read_bytes()  # written in several parts
+    assert len(spool_log(folder, LogOptions(), spilled.path.parent)) > 1
     assert spilled.path.read_bytes() == read(folder).path.read_bytes()

@@ -58,7 +58,8 @@ def to_answers(rows: pl.DataFrame, log: LogFacts, account: Account) -> tuple[Nei
     pairs = Neighbours(rows, log.order.keys, log.conventions)
     if log.order_is_unique and log.order.by_id:
         _check_positions(rows.filter(pairs.placed & (pairs.tied | np.roll(pairs.tied, -1))))
-    first = first_rows(pairs, log.conventions, log.has_questions, log.comparable)
+    answer_id = next((slot for slot, name in log.extras.items() if name == log.conventions.answer_id), None)
+    first = first_rows(pairs, log.conventions, log.has_questions, log.comparable, answer_id)
     kept = first == np.arange(len(rows))
     if not kept.all():
         answers = merged(rows, first, account)

@@ -18,7 +18,9 @@ class Conventions:
     merges_repeats: bool = False  # the same answer again within an instant is a copy
     compares_columns: bool = False  # but only if its other columns are the same too
     repeat_seconds: float | None = None  # a copy may also come within this time, however the times were rounded
-    tries_look_like_copies: bool = False  # real tries come within that time too
+    repeats_in_runs: bool = False  # a student's rows of one time may all come again, in the same order
+    answer_id: str | None = None  # a column whose value is the same in an answer's copies, and in no other row
+    tries_look_like_copies: bool = False  # real tries come within `repeat_seconds` too
     id_an_answer: bool = True  # each order id, and each row of a named bundle, is an answer of its own
     row_a_concept: bool = False  # without questions, rows of one instant or order id are one answer
     concept_pairs: list[list[str]] = field(default_factory=list)  # without questions: neighbours that are one answer

@@ -81,7 +81,10 @@ class FieldRules:
             f" {setting('map', 'correct=COLUMN')}."
         )
         cells.refuse(rows, text, score.is_null(), f"The column {column} holds values that are not {kind}", fix)
-        fix = f"If they are scores, say which is the least correct one with {setting('pass_mark', 'SCORE')}."
+        fix = (
+            "If they are codes, such as one for a question that was not reached, blank them. If they are scores, say"
+            f" which is the least correct one with {setting('pass_mark', 'SCORE')}."
+        )
         cells.refuse(rows, text, ~score.is_between(0, 1), f"The column {column} holds numbers outside 0 to 1", fix)
         tally(self.account.noted, "partial credit, taken as not correct", rows, score.is_between(0, 1, closed="none"))
         return (score == 1).cast(pl.Int8)

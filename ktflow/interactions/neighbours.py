@@ -60,6 +60,11 @@ class Neighbours:
         return self.change(self.microseconds) / 1e6
 
     @cached_property
+    def one_time(self) -> np.ndarray:
+        """The two rows have the same time, or none."""
+        return self.student & ~(np.abs(self.gap) > 0)
+
+    @cached_property
     def exact(self) -> np.ndarray:
         if self._conventions.exact_times == "with seconds":
             return self.microseconds % 60e6 > 0

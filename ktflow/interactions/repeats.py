@@ -13,17 +13,24 @@ from ktflow.interactions.neighbours import Neighbours, anywhere_in_run, runs
 from ktflow.interactions.table import JOINER
 
 _INDEX, _FIRST = "@index", "@first"  # a row's place, and that of the first row of the same answer
+MAX_COPIES = 8  # of a run of rows
 
 
 def first_rows(
-    pairs: Neighbours, conventions: Conventions, has_questions: bool, comparable: Sequence[str] = ()
+    pairs: Neighbours,
+    conventions: Conventions,
+    has_questions: bool,
+    comparable: Sequence[str] = (),
+    answer_id: str | None = None,
 ) -> np.ndarray:
     """For each row, the index of the first row of its answer. `comparable` are the other columns of every file."""
     first = np.arange(len(pairs.rows))
     kept = first.copy()
     rules = (
         _by_id,
+        lambda pairs: _by_answer_id(pairs, answer_id) if answer_id else None,
         lambda pairs: _across_files(pairs, comparable),
+        lambda pairs: repeated_runs(pairs, "question", "correct") if conventions.repeats_in_runs else None,
         lambda pairs: _by_concept(pairs, conventions) if has_questions else _without_questions(pairs, conventions),
         lambda pairs: _copies(pairs, conventions, comparable if conventions.compares_columns else ()),
     )
@@ -71,6 +78,27 @@ def _has_id(pairs: Neighbours) -> np.ndarray:
 def _by_id(pairs: Neighbours) -> np.ndarray | None:
     linked = pairs.tied & _has_id(pairs)
     return _first_of(pairs, linked, ["tie", "question"], tie=runs(linked)) if linked.any() else None
+
+
+def _by_answer_id(pairs: Neighbours, column: str) -> np.ndarray:
+    alone = np.where(pairs.rows[column].is_null(), np.arange(len(pairs.rows)), -1)
+    return _first_of(pairs, pairs.student, ["student", "question", "correct", column, "alone"], alone=alone)
+
+
+def repeated_runs(pairs: Neighbours, *columns: str) -> np.ndarray:
+    """A join may repeat all of a student's rows of one time, or all their rows in a log without times: a b c a b c."""
+    first = index = np.arange(len(pairs.rows))
+    content = pairs.rows.select(pl.struct(columns).hash()).to_series().to_numpy()
+    starts, run = np.flatnonzero(~pairs.one_time), runs(pairs.one_time)
+    sizes, repeated = np.diff(starts, append=len(index)), np.zeros(len(starts), bool)
+    for copies in range(2, MAX_COPIES + 1):
+        period = sizes // copies
+        fits = (sizes % copies == 0) & (content[starts] == content[starts + period]) & ((period > 1) | ~repeated)
+        if fits.any():
+            source = starts[run] + (index - starts[run]) % np.maximum(period, 1)[run]
+            fits &= np.bincount(run, content != content[source]) == 0
+            first, repeated = np.where(fits[run], source, first), repeated | fits
+    return first
 
 
 def _across_files(pairs: Neighbours, comparable: Sequence[str]) -> np.ndarray | None:

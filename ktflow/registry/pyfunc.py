@@ -37,7 +37,7 @@ def _read(log: pd.DataFrame, tracer: Tracer) -> pl.DataFrame:
     for needed in (["student"], ["correct"], ["question", "concepts"]):
         if not log.columns.isin(needed).any():
             raise UserError(f"The log needs a `{needed[0]}` column. It has: {', '.join(map(str, log.columns))}.")
-    log = log.loc[:, log.columns.isin([*ANSWER_FIELDS, *tracer.columns])]
+    log = log.loc[:, log.columns.isin([*ANSWER_FIELDS, *tracer.reading.extras])]
     if log.columns.has_duplicates:
         raise UserError(f"The log has two columns named `{log.columns[log.columns.duplicated()][0]}`. Drop one.")
     return pl.DataFrame([_column(name, column) for name, column in log.items()])

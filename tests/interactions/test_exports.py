@@ -67,6 +67,49 @@ def test_with_exact_times_every_answer_is_there_once_and_a_frame_reads_alike(
     assert_frame_equal(read(ingested.path).table, ingested.table)
 
 
+@settings(seeded, max_examples=10)
+@given(seeds, st.booleans(), one_of(DIRECTIONS), st.booleans())
+def test_days_or_whole_histories_that_come_again_count_once(read, seed, retries, direction, dated):
+    truth = coin_flips(seed, retries=retries).with_columns(quiz=pl.col("quiz") * dated)
+    log = direction(CLOCKS["dates" if dated else "none"](exports.each_quiz_again(truth, np.random.default_rng(seed))))
+    table = read(csv(log)).table
+    # A day of nothing but misses at one question is itself a run that comes again.
+    assert 0.98 * len(truth) < len(table) <= len(truth) and foretold(table) < 0.54
+
+
+def test_a_quiz_that_is_really_taken_again_stays(read):
+    first = CLOCKS["dates"](coin_flips(13))
+    slips = np.random.default_rng(0).random(len(first)) < 0.15
+    log = pl.concat([first, first.with_columns(CORRECT ^ slips.astype(int))])
+    assert len(read(csv(log.sort("student", "quiz", maintain_order=True))).table) == len(log)
+
+
+@settings(seeded, max_examples=8)
+@given(seeds, st.booleans(), st.booleans())
+def test_answers_sent_again_much_later_count_once(read, seed, retries, with_ids):
+    truth = coin_flips(seed, 200, retries).with_row_index("attempt_id")
+    log = exports.sent_again_late(truth, np.random.default_rng(seed)).drop([] if with_ids else "attempt_id")
+    ingested = read(csv(log))
+    assert len(ingested.table) <= len(truth) and foretold(ingested.table) < 0.54
+    if with_ids:
+        assert answers(ingested.table) == answers(truth) and "'attempt_id'" in " ".join(ingested.account.decisions)
+        assert len(read(csv(log), repeats="keep").table) == len(log)
+
+
+def test_a_model_knows_a_request_sent_again_by_its_id(make_run):
+    truth = coin_flips(14).drop("quiz", "step").with_row_index("attempt_id")
+    log = exports.sent_again_late(truth, np.random.default_rng(0))
+    tracer = Tracer.load(make_run(log, epochs=1, context=[]).models["dkt"].folder)
+    candidates = truth.select("student", "question").unique("student", maintain_order=True)
+    assert_frame_equal(tracer.predict(log, candidates), tracer.predict(truth, candidates))
+
+
+def test_an_id_that_real_tries_share_merges_nothing(read):
+    truth = coin_flips(15, retries=True).with_columns(problem_log_id=pl.struct("student", "question").rle_id())
+    chosen = truth.with_columns(answer_id=pl.format("{} {}", "question", "correct"))
+    assert answers(read(csv(chosen)).table) == answers(truth)
+
+
 @pytest.mark.parametrize("clock", CLOCKS)
 @pytest.mark.parametrize("direction", DIRECTIONS)
 def test_real_tries_stay_in_their_order_and_are_predicted_from_each_other(read, clock, direction):
@@ -93,6 +136,19 @@ def test_with_dates_alone_a_false_order_gives_nothing_away(read, disorder):
     truth = coin_flips(2, 200, retries=True)
     table = read(csv(DISORDER[disorder](CLOCKS["dates"](truth)))).table
     assert len(table) == len(truth) and foretold(table) < 0.54
+
+
+@pytest.mark.parametrize("by", ["question", "number", "concepts"])
+def test_days_that_are_sorted_by_question_or_concept_are_bundles(read, by):
+    truth = CLOCKS["dates"](coin_flips(16)).with_columns(number=pl.col("question").str.slice(1).cast(int))
+    table = read(csv(truth.sort("student", "time", by).drop("number"))).table
+    assert table.select("student", "bundle").n_unique() == truth.select("student", "quiz").n_unique()
+
+
+def test_worksheets_whose_ids_count_up_stay_in_order(read):
+    sheet = (pl.col("student").rle_id() * 7 - 3 * pl.col("quiz")) % 20
+    log = CLOCKS["dates"](coin_flips(17)).with_columns(question=20 * sheet + pl.col("step"), concepts=sheet)
+    assert "bundle" not in read(csv(log)).table
 
 
 def test_each_daily_file_may_run_its_own_way(read):
@@ -137,6 +193,17 @@ def test_summaries_of_later_answers_are_left_out_and_history_stays(read, seed, s
     log = read(csv(coin_flips(seed, students, retries).with_columns(**SUMMARIES, **HISTORIES)))
     assert log.roles.columns == dict.fromkeys(HISTORIES, "outcome")
     assert all(f"{name!r} is left out" in " ".join(log.account.decisions) for name in SUMMARIES)
+
+
+def test_the_totals_of_quizzes_that_alternate_are_left_out(read):
+    log = coin_flips(18)
+    log = log.with_columns(sheet=3 * pl.col("quiz") + np.random.default_rng(0).integers(3, size=len(log)))
+    log = log.with_columns(
+        total=CORRECT.sum().over("student", "sheet"),
+        so_far=CORRECT.cum_sum().over("student", "sheet"),
+        length=pl.col("sheet") % 5,
+    )
+    assert read(csv(log)).roles.columns == dict.fromkeys(["sheet", "so_far", "length"], "outcome")
 
 
 def test_columns_that_really_foretell_stay(read):
@@ -194,10 +261,19 @@ def test_bots_and_shared_ids_are_named_and_stay_in_the_table(read):
     assert read(log, keep_students=["guest"]).roles.left_out == ["robot"]
 
 
+def test_several_shared_ids_are_named_though_none_is_large(read):
+    log, guests = coin_flips(19, 600), [f"guest {number}" for number in range(8)]
+    for name in guests:
+        log = with_account(log, name, 1100, 30_000)
+    assert sorted(read(csv(log)).roles.left_out) == guests
+
+
 LEAKY_EXPORTS = {
     "newest first, dates only": lambda log, random: CLOCKS["dates"](log).reverse(),
     "a row a concept, without questions": lambda log, random: exports.a_row_a_concept(log, random).drop("question"),
     "sent again": exports.sent_again,
+    "sent again, late": exports.sent_again_late,
+    "each day doubled": lambda log, random: CLOCKS["dates"](exports.each_quiz_again(log, random)),
     "doubled, in minutes": lambda log, random: CLOCKS["minutes"](exports.doubled_by_a_join(log, random)),
     "with summaries": lambda log, random: log.with_columns(**SUMMARIES, **HISTORIES),
 }

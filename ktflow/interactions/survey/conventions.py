@@ -19,7 +19,7 @@ def find_conventions(sample: pl.DataFrame, log: LogFacts, ties: Ties | None, rep
     rows = ordered(sample, log.order, Account())
     conventions = find_clock(Neighbours(rows, log.order.keys), log.conventions)
     pairs = Neighbours(rows, log.order.keys, conventions)
-    conventions = find_repeats(pairs, conventions, log.has_questions, repeats and repeats == "keep")
+    conventions = find_repeats(pairs, conventions, log, repeats and repeats == "keep")
     if ties:
         return replace(conventions, ties="unknown" if ties == "unknown" else "ordered")
     if not pairs.tied.any():

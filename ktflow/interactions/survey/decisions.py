@@ -30,12 +30,15 @@ def describe_decisions(log: LogFacts, account: Account) -> Iterator[str]:
             f"{why}Answers under a second apart, or in no known order, were made bundles. If each was answered"
             f" after the row above it: {setting('ties', 'oldest-first')}."
         )
-    if conventions.merges_repeats and "a repeated row" in account.merged:
+    merges = conventions.merges_repeats or conventions.repeats_in_runs or conventions.answer_id
+    if merges and "a repeated row" in account.merged:
         if (seconds := conventions.repeat_seconds) is None:
             copies = "under one order id, in another file, or sooner than a person can answer"
         else:
             copies = f"within {seconds:g} seconds" if seconds else "at one time" if order.keys else "in the next row"
-        tries = " Real tries cannot be told from those, so the tries at a question are a bundle."
+        copies += " or in a run of rows that all come again" * conventions.repeats_in_runs
+        copies += f" or with the same {conventions.answer_id!r}" * bool(conventions.answer_id)
+        tries = " Real tries with one outcome cannot be told from those, and count once too. The others are a bundle."
         yield (
             f"The same answer again {copies} is a copy, and counts once.{tries * conventions.tries_look_like_copies}"
             f" If repeats within a file are real tries: {setting('repeats', 'keep')}."

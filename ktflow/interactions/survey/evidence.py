@@ -8,6 +8,8 @@ import polars as pl
 
 from ktflow.interactions.neighbours import Neighbours, anywhere_in_run, runs
 from ktflow.interactions.survey.blocks import Block
+from ktflow.interactions.survey.quiz_ids import QuizIds
+from ktflow.interactions.survey.statistics import beyond, codes, orthonormal, pearson
 from ktflow.interactions.table import JOINER
 
 MIN_ROWS = 200  # to test a column against the answers
@@ -32,7 +34,7 @@ class Evidence:
 
     def describes_student(self, name: str) -> bool:
         """Constant for nearly every student, where it is not just the column's usual value."""
-        code = _codes(self.table[name])
+        code = codes(self.table[name])
         present = self.table[name].is_not_null().to_numpy()
         student, code = self.student[present], code[present]
         rows, changes = np.bincount(student), np.append(False, (np.diff(code) != 0) & (np.diff(student) == 0))
@@ -52,7 +54,7 @@ class Evidence:
             return True
         right, count = (self._blocks["student"].total(rows) for rows in (self.correct, np.ones(len(values))))
         return values.n_unique() > 5 and any(
-            abs(_correlation(self._quantity(name), total)) > 0.8 for total in (right, right / count, count)
+            abs(pearson(self._quantity(name), total)) > 0.8 for total in (right, right / count, count)
         )
 
     def leak(self, name: str) -> str | None:
@@ -61,12 +63,17 @@ class Evidence:
             return None
         if self._follows_question(name) > 0.9 * np.sqrt(self.share):
             return "it sums up all answers to its question"
-        level = self._levels(name)
+        level, code, present = self._levels(name), codes(self.table[name]), self.table[name].is_not_null().to_numpy()
+        counted = [present] if present.all() else [present, np.ones_like(present)]  # a blank may be a gap, or a value
         for span, block in self._blocks.items():
-            if span != "day" and _constant_in_runs(_codes(self.table[name]), block) and self._predicts(level, block):
+            constant = span != "day" and any(_constant_in_runs(code, block, rows) for rows in counted)
+            if constant and self._predicts(level, block):
                 over = "several answers in a row" if span == "student" else f"a student's answers on a {span}"
                 return f"it is constant over {over}, and tells the later ones better than the earlier ones can"
-        if self._explained(self._quantity(name), own_answer_is_later=False) > MAX_EXPLAINED:
+        for key in self._quiz_ids.with_a_figure_in(name):
+            if self._predicts(level, Block(self.student, codes(self.table[key]))):
+                return f"it is constant over a student's answers with one {key!r}, and tells the later ones"
+        if self._explained(self._quantity(name), own_answer_is_later=False) > MAX_EXPLAINED or self._heads_a_run(name):
             return "it is made from later answers"
         return None
 
@@ -74,8 +81,8 @@ class Evidence:
         """Why a column cannot have been known before its answer, if it cannot."""
         if len(self.table) < MIN_ROWS or self.table[name].n_unique() < 2:
             return None
-        residual = _beyond(self.correct, np.column_stack([np.ones(len(self.table)), self._question_rate]))
-        if _correlation(self._effect(self._levels(name), residual, self.student), residual) > 0.7:
+        residual = beyond(self.correct, np.column_stack([np.ones(len(self.table)), self._question_rate]))
+        if pearson(self._effect(self._levels(name), residual, self.student), residual) > 0.7:
             return "it gives its own answer away"
         if self._follows_question(name) > 0.999:
             return "it sums up all answers to its question"
@@ -85,7 +92,7 @@ class Evidence:
 
     @cached_property
     def _question(self) -> np.ndarray:
-        return _codes(self.table["question"])
+        return codes(self.table["question"])
 
     @cached_property
     def _question_rate(self) -> np.ndarray:
@@ -98,12 +105,35 @@ class Evidence:
     def _blocks(self) -> dict[str, Block]:
         keys = {
             "student": np.zeros(len(self.table)),
-            "concept": _codes(self.table["concepts"].list.join(JOINER)),
+            "concept": codes(self.table["concepts"].list.join(JOINER)),
             "question": self._question,
         }
         if "time" in self.table:
-            keys["day"] = _codes(self.table["time"].dt.date())
+            keys["day"] = codes(self.table["time"].dt.date())
         return {span: Block(self.student, key) for span, key in keys.items()}
+
+    @cached_property
+    def _quiz_ids(self) -> QuizIds:
+        return QuizIds(self.table)
+
+    def _heads_a_run(self, name: str) -> bool:
+        """Merged cells leave a quiz's total on its first row, and the quiz's other rows blank."""
+        present = self.table[name].is_not_null().to_numpy()
+        if not MIN_ROWS / 2 <= present.sum() <= 0.6 * len(present):
+            return False
+        run = Block(self.student, np.cumsum(present))
+        right, count = run.total(self.correct)[present], run.total(np.ones(len(present)))[present]
+        correct = self.correct[present]
+        # A run's length is taken as known: where a column is filled on misses alone, it tells later answers itself.
+        known = np.column_stack([self._bases(False)[0][present], count, 1 / count, correct / count])
+        column = self.table[name].filter(present)
+        if column.dtype == pl.String:
+            values = self._effect(codes(column), right / count - self.correct.mean(), self.student[present])
+        else:
+            values = column.to_numpy()
+        before = beyond(values, known)
+        after = beyond(values, np.column_stack([known, right, right / count]))
+        return bool(before.var() > 0.02 * values.var() and after.var() < (1 - MAX_EXPLAINED) * before.var())
 
     def _known(self, own_answer_is_later: bool) -> Iterator[np.ndarray]:
         correct, ones, history = self.correct, np.ones(len(self.table)), self._blocks["student"]
@@ -126,7 +156,8 @@ class Evidence:
                 rest, left = right - block.so_far(correct), count - block.so_far(ones)
                 later += [right, right / count, (rest - left * correct.mean()) / np.maximum(left, 1)]
                 later.append((right - correct - (count - 1) * correct.mean()) / np.maximum(count - 1, 1))
-            self._regressors[own_answer_is_later] = _basis(np.array(known).T), _basis(np.array(known + later).T)
+            before, after = (orthonormal(np.array(columns).T) for columns in (known, known + later))
+            self._regressors[own_answer_is_later] = before, after
         return self._regressors[own_answer_is_later]
 
     def _explained(self, values: np.ndarray, own_answer_is_later: bool) -> float:
@@ -140,10 +171,10 @@ class Evidence:
         row = block.order[np.roll(block.continues, -1)]
         retry = self._question[row] == self._question[later]
         known = [self._bases(False)[0][row], self._question_rate[later], retry, retry * self.correct[row]]
-        basis = _basis(np.column_stack(known))
+        basis = orthonormal(np.column_stack(known))
         residual = self.correct[later] - basis @ (self.correct[later] @ basis)
         effect = self._effect(level[row], residual, self.student[row])
-        correlation = _correlation(effect - basis @ (effect @ basis), residual)
+        correlation = pearson(effect - basis @ (effect @ basis), residual)
         return correlation > max(MAX_CORRELATION, MAX_ERRORS / np.sqrt(len(row)))
 
     def _follows_question(self, name: str) -> float:
@@ -153,13 +184,13 @@ class Evidence:
         if values.dtype == pl.String or not constant or question.max() < LEVELS:
             return 0.0
         rate = (np.bincount(question, self.correct) / np.bincount(question))[question]
-        return abs(_correlation(self._quantity(name), rate))
+        return abs(pearson(self._quantity(name), rate))
 
     def _levels(self, name: str) -> np.ndarray:
-        code = _codes(self.table[name])
+        code = codes(self.table[name])
         if self.table[name].dtype == pl.String or code.max() < LEVELS:
             return code
-        return _codes(self.table[name].rank("min") * LEVELS // (len(code) + 1))
+        return codes(self.table[name].rank("min") * LEVELS // (len(code) + 1))
 
     def _quantity(self, name: str) -> np.ndarray:
         """A category becomes its effect on the next answer."""
@@ -167,7 +198,7 @@ class Evidence:
         if values.dtype != pl.String:
             return values.fill_null(strategy="mean").to_numpy()
         following = self._blocks["student"].shifted(self.correct - self.correct.mean(), -1)
-        level = _codes(values)
+        level = codes(values)
         rows, students = np.bincount(level), np.bincount(np.unique(level * len(level) + self.student) // len(level))
         return (np.bincount(level, following) / rows * ((rows >= 30) & (students >= 3)))[level]
 
@@ -179,32 +210,14 @@ class Evidence:
         return (np.bincount(cell, values, size) / (np.bincount(cell, minlength=size) + 10))[cell ^ 1]
 
 
-def _constant_in_runs(code: np.ndarray, block: Block) -> bool:
-    """Apart from its usual value, such as 0 hints, the column's values hardly ever stand alone."""
-    code = code[block.order]
+def _constant_in_runs(code: np.ndarray, block: Block, counted: np.ndarray) -> bool:
+    """Apart from its usual value, such as 0 hints, the column's values hardly ever stand alone.
+
+    Only a `counted` row between two such rows can show that.
+    """
+    code, counted = code[block.order], counted[block.order]
     repeats = block.continues & (code == np.roll(code, 1))
-    starts = ~repeats & (code != np.bincount(code).argmax()) & anywhere_in_run(block.continues, block.continues)
+    usual = np.bincount(code, counted).argmax()
+    starts = ~repeats & (code != usual) & anywhere_in_run(block.continues, block.continues)
+    starts &= counted & np.roll(counted, 1) & np.roll(counted, -1)
     return bool(starts.sum() >= LEVELS and np.roll(repeats, -1)[starts].mean() > 0.8)
-
-
-def _codes(values: pl.Series) -> np.ndarray:
-    """A number for each distinct value, from 0. A missing value is one of them."""
-    ranks = values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
-    return ranks - ranks.min(initial=1)
-
-
-def _basis(columns: np.ndarray) -> np.ndarray:
-    """Orthonormal columns that span the same space."""
-    scaled = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-12)
-    sizes, directions = np.linalg.eigh(scaled.T @ scaled)
-    return scaled @ (directions[:, sizes > 1e-9] / np.sqrt(sizes[sizes > 1e-9]))
-
-
-def _beyond(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    basis = _basis(known)
-    return values - basis @ (values @ basis)
-
-
-def _correlation(one: np.ndarray, other: np.ndarray) -> float:
-    one, other = one - one.mean(), other - other.mean()
-    return float(one @ other / max(np.sqrt((one @ one) * (other @ other)), 1e-12))

@@ -9,7 +9,7 @@ QUICK_SECONDS = 2.0
 MIN_GAPS = 30  # to judge a pace
 MIN_ANSWERS = 200  # to count as too many
 # (share of all answers, times the length of a long history): an account that passes both of a pair is too large.
-TOO_LARGE = ((0.05, 10), (0.2, 4))
+TOO_LARGE = ((0.02, 15), (0.05, 10), (0.2, 4))
 
 
 def activity(table: pl.DataFrame) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from ktflow.errors import UserError
 from ktflow.interactions.bundles import scattered
@@ -43,6 +44,8 @@ def _false_order(pairs: Neighbours, tied: np.ndarray, has_questions: bool) -> st
         return None
     if scattered(pairs, tied).sum() > tied.sum() / 2:
         return "it is sorted by something else"
+    if pairs.keys and any(_is_sorted_by(name, pairs, tied) for name in ("question", "concepts")):
+        return "it is sorted by question or concept"
     (_, up), (down, _) = pairs.outcome_pairs(tied)
     if up + down >= 5 * ENOUGH and min(up, down) < 0.02 * (up + down):
         return "each student's rows are sorted by their outcome"
@@ -57,3 +60,17 @@ def _false_order(pairs: Neighbours, tied: np.ndarray, has_questions: bool) -> st
     if spoilt >= 2 * ENOUGH and right_again / (spoilt + right_again) < pairs.correct.mean() / 2:
         return "right answers are followed by misses of the same question so often that the tries must be shuffled"
     return None
+
+
+def _is_sorted_by(name: str, pairs: Neighbours, tied: np.ndarray) -> bool:
+    """A worksheet's ids rise too, but one by one. A course's concepts rise too, but from day to day as well."""
+    ids = pl.col(name)
+    for key in (ids, pl.struct(ids.str.len_chars().alias("length"), ids)):  # as text, and as numbers
+        step = pairs.change(pairs.rows.select(key.rank("dense")).to_series().to_numpy())
+        within, between = step[tied & (step != 0)], step[pairs.student & ~pairs.tied]
+        if len(within) >= 5 * ENOUGH:
+            way = np.sign(np.median(within))
+            skips = name == "concepts" or (np.abs(within) > 1).mean() > 0.5
+            if (within * way > 0).mean() > 0.98 and (between * way < 0).sum() >= len(between) / 2 and skips:
+                return True
+    return False

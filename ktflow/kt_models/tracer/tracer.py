@@ -34,6 +34,8 @@ class Tracer:
         self.name = saved.name
         self.columns: dict[str, Role] = {column.name: column.role for column in featurizer.columns}
         extras = {column.name: bool(column.levels) for column in featurizer.columns}
+        if answer_id := featurizer.conventions.answer_id:
+            extras.setdefault(answer_id, True)
         self.questions, self.concepts = featurizer.vocabulary.questions, featurizer.vocabulary.concepts
         self.reading = Reading(extras, featurizer.conventions, frozenset(self.concepts))
 

@@ -54,8 +54,8 @@ def table_parts(log: Log, scratch: Path, trained: Reading | None = None) -> tupl
         if extras:
             share = len(sample) / (log.account.rows_read - log.account.rows_dropped)
             evidence = Evidence(to_interactions(sample, facts, Account())[0], share)
-            names = {extra.slot: extra.name for extra in extras if _is_kept(extra, evidence, log.account)}
-            facts = replace(facts, extras=names)
+            kept = (e for e in extras if e.name == facts.conventions.answer_id or _is_kept(e, evidence, log.account))
+            facts = replace(facts, extras={extra.slot: extra.name for extra in kept})
     columns = [*fields, *(extra.reading.alias(extra.slot) for extra in extras)]
     return facts, _tables(spill.parts(columns), facts, known, log.account)
 
@@ -73,6 +73,7 @@ def _overridden(conventions: Conventions, log: Log) -> Conventions:
         conventions = replace(conventions, ties="unknown" if options.ties == "unknown" else "ordered")
     if options.repeats == "keep":
         conventions = replace(conventions, merges_repeats=False, repeat_seconds=None)
+        conventions = replace(conventions, repeats_in_runs=False, answer_id=None)
     if options.repeats == "merge":
         conventions = replace(conventions, merges_repeats=True, repeat_seconds=conventions.repeat_seconds or 0.0)
     return replace(conventions, concept_separator=options.concept_separator or conventions.concept_separator)

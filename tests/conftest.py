@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
+pytest.register_assert_rewrite("tests.fixtures")  # before one of them imports another
 pytest_plugins = [f"tests.fixtures.{path.stem}" for path in sorted(Path(__file__).parent.glob("fixtures/*.py"))]
 
 SCRIPTS = Path(sys.executable).parent

@@ -42,7 +42,7 @@ class Log:
         self._first = first
         format_name, self._layout = recognise(first.header, options.format)
         self.account = Account(format_name, self._layout.title)
-        if format_name == "generic" and not first.header.roles:
+        if format_name in ("generic", "wide") and not first.header.roles:
             options, self.account.decisions = check_times(first, self._layout, options, trained)
         self.options, self.stored = options, first.header.roles
         self._questions = load_questions(source, self._layout, options, reader_for(options))

@@ -208,6 +208,11 @@ def test_json_under_a_key_may_have_names_of_its_own(read, refusal):
     assert read(text, map={"student": "who", "question": "what", "correct": "ok"})["correct"] == [1]
 
 
+def test_a_nested_object_with_an_id_gives_columns(read):
+    answers = [{"user": {"id": 7, "seen": n}, "question": {"id": f"q{n}"}, "correct": n} for n in range(2)]
+    assert read(json.dumps(answers)).table.select("student", "question").rows() == [("7", "q0"), ("7", "q1")]
+
+
 def test_a_tars_files_are_read_in_the_order_of_their_names(read):
     days = {f"day{n}.csv": f"student,question,correct\ns,q{n},1\n" for n in (10, 2, 1)}
     assert read(tarred("w:xz", **days))["question"] == ["q1", "q2", "q10"]

@@ -93,8 +93,18 @@ def test_questions_and_students_may_be_named_like_totals(read):
     assert (log["student"], log["question"]) == (["Key"] * 3 + ["Max"] * 3, ["percent_1", "mean_1", "time_1"] * 2)
 
 
-def test_a_date_orders_a_students_sittings(read):
-    log = read("student,date,q1,q2\nann,2024-02-01,1,1\nann,2024-01-01,0,1\n")
+def test_flags_beside_a_few_numbered_questions_are_no_questions(read):
+    log = read("student,q1,q2,q3,q4,ELL,IEP,lunch\nann,1,0,,,1,0,yes\nbo,0,1,1,0,0,1,no\n")
+    assert log["question"] == ["q1", "q2", "q1", "q2", "q3", "q4"]
+
+
+def test_a_code_for_not_reached_is_refused(refusal):
+    assert "not reached, blank them" in refusal("student,q1,q2,q3\nann,1,0,-1\nbo,0,1,1\n")
+
+
+@pytest.mark.parametrize("name", ["date", "Started on"])
+def test_a_date_orders_a_students_sittings(read, name):
+    log = read(f"student,{name},q1,q2\nann,2024-02-01,1,1\nann,2024-01-01,0,1\n")
     assert (log["correct"], log["bundle"]) == ([0, 1, 1, 1], ["2", "2", "1", "1"])
 
 

@@ -37,6 +37,7 @@ SAVED = {
     "newest first, under a key": json.dumps({"statements": STATEMENTS[::-1], "more": ""}, indent=1),
     "one a line": "\n".join(map(json.dumps, STATEMENTS)),
     "wrapped by the store": json.dumps([{"_id": 1, "statement": one} for one in STATEMENTS]),
+    "one sent again": json.dumps([*STATEMENTS, STATEMENTS[2] | {"timestamp": "2024-05-01T11:00:00Z"}]),
     "one a file": {f"{number}.json": json.dumps(one) for number, one in enumerate(STATEMENTS)},
 }
 

@@ -19,6 +19,7 @@ LAYOUTS = (
         drop={
             "voided": built_from("voided", by=lambda flag: flag == "true"),
             "a statement without a result": built_from("result", by=pl.Expr.is_null),
+            "a statement sent again": built_from("resent", by=lambda flag: flag == "true"),
             "skipped": built_from("verb", by=lambda verb: verb == "skipped"),
             "the result of a whole quiz or course": built_from("summary", by=lambda flag: flag == "true"),
         },

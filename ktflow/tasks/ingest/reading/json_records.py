@@ -97,12 +97,24 @@ def _chunks(batches: Iterator[Batch], file: str) -> Iterator[Chunk]:
         if are_statements:
             yield chunk.chunk_of_rows(xapi.HEADER, list(map(xapi.flattened, batch.values())), file, list(batch))
             continue
-        for record in batch.values():
+        records = list(map(_flattened, batch.values()))
+        for record in records:
             names.update(dict.fromkeys(record))
             chunk.check_width(len(names), file)
-        rows = [[json_as_text(record.get(name)) for name in names] for record in batch.values()]
+        rows = [[json_as_text(record.get(name)) for name in names] for record in records]
         if names:
             yield chunk.chunk_of_rows(Header(tuple(names)), rows, file, list(batch))
+
+
+def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """An object with an id, as in `"user": {"id": 7, "name": "Ann"}`, gives the columns `user.id` and `user.name`."""
+    if dict not in map(type, record.values()):
+        return record
+    flat: dict[str, Any] = {}
+    for name, value in record.items():
+        has_id = isinstance(value, dict) and "id" in value
+        flat |= {f"{name}.{inner}": cell for inner, cell in value.items()} if has_id else {name: value}
+    return flat
 
 
 class _Document:

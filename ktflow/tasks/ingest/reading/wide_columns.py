@@ -131,7 +131,7 @@ def _questions(columns: list[Column], rows: pl.DataFrame, options: LogOptions, d
         marked = points + [column for column in marked if _is_numbered(column)]
     elif options.pass_mark is not None and not any(map(_is_numbered, marked)):
         marked += [column for family in scored for column in family]
-    if 4 * sum(map(_is_numbered, marked)) >= 3 * len(marked):  # beside q1 to q40, a column of 0 and 1 is a flag
+    if sum(map(_is_numbered, marked)) >= max(3, 0.51 * len(marked)):  # beside q1 to q40, a column of 0 and 1 is a flag
         marked = list(filter(_is_numbered, marked))
     chosen = set(marked)
     return _without_total([column for column in columns if column in chosen], rows, decimal_comma)

@@ -13,7 +13,7 @@ from ktflow.tasks.ingest.reading.chunk import Chunk, Header
 
 _SHOWN = ("actor", "object", "result", "timestamp", "response_time", "verb")
 HEADER = Header((*_SHOWN, "raw score", "id", "object type", "parent"), format="xapi")
-_MARKED = Header((*_SHOWN, "voided", "summary"), format="xapi")
+_MARKED = Header((*_SHOWN, "voided", "summary", "resent"), format="xapi")
 _DURATION = re.compile(r"PT(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?")
 _WHOLES = ["assessment", "course", "module", "lesson", "objective", "block"]  # activities that are made of questions
 
@@ -56,11 +56,12 @@ def marked(chunks: Iterable[Chunk], by_raw_score: bool) -> Iterator[Chunk]:
     rows = rows.with_columns(
         voided=pl.col("id").is_in(target.filter(verb == "voided").implode()).cast(pl.String),
         summary=((verb != "answered") & is_whole).cast(pl.String),
+        resent=(pl.col("id").is_not_null() & ~pl.struct("id", "actor", "object").is_first_distinct()).cast(pl.String),
         result=pl.coalesce("raw score", result) if by_raw_score else result,
     )
-    cells = rows.select(*(pl.col(name).alias(str(slot)) for slot, name in enumerate(_MARKED.names)), FILE, LINE)
     # Columns that the statements leave empty are not in the log.
-    names = [name if name not in ("timestamp", "response_time") or rows[name].count() else "" for name in _MARKED.names]
+    names = [name for name in _MARKED.names if name not in ("timestamp", "response_time") or rows[name].count()]
+    cells = rows.select(*(pl.col(name).alias(str(slot)) for slot, name in enumerate(names)), FILE, LINE)
     for part in cells.iter_slices(chunk.CHUNK_CELLS // cells.width):
         yield Chunk(replace(_MARKED, names=tuple(names)), part, part[FILE][0])
 

@@ -126,7 +126,7 @@ def compare(log: Path, python: Path, scratch: Path, akt: bool) -> None:
     our_split = ours.stages("ingest", "split")
     export_for_pykt(ours.root, theirs)
     prepared = measure([*step, "prepare"], theirs)
-    show("Log to split sequences", prepared.cpu, our_split.cpu, 20)
+    show("Log to split sequences", prepared.cpu, our_split.cpu, 25)
 
     trained, their_ends = epoch_ends([*step, "train", "dkt"], theirs)
     scored = measure([*step, "score", "dkt"], theirs)

@@ -1,3 +1,3 @@
-from ktflow.cli.app import main
+from ktflow.cli.entry import main
 
 main()

@@ -1,14 +1,13 @@
 """Commands that make, run and look after a workspace."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ktflow.cli.options import Workspace, reads_a_log
+from ktflow.cli.stage import run_in_this_process
 from ktflow.errors import UserError
-from ktflow.system.processes import end_with_parent, reuse_freed_memory
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.workspace import paths
 
@@ -58,12 +57,7 @@ def stage(
     workspace: Workspace = Path(),
 ) -> None:
     """Run one stage. DVC calls this."""
-    if "DVC_STAGE" in os.environ:
-        end_with_parent(os.getppid())
-    reuse_freed_memory()
-    from ktflow.workspace.runner import run_stage
-
-    run_stage(workspace, name)
+    run_in_this_process(workspace, name)
 
 
 @commands.command()

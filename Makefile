@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 .PHONY: install run test test-slow lint
 
@@ -16,10 +17,10 @@ run: install
 	$(BIN)/kt run
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'not slow' -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m 'not slow'
 
 test-slow: install
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow --durations 10
 
 lint: install
 	$(BIN)/ruff check .

@@ -9,8 +9,8 @@ import pytest
 pytestmark = pytest.mark.slow
 
 
-def run(shell, folder, log, models):
-    printed = shell(folder, "kt", "run", "--data", log, "--models", models)
+def run(shell, folder, log, models, **options):
+    printed = shell(folder, "kt", "run", "--data", log, "--models", models, **options)
     assert "The champion is version" in printed
     return {name: sides["test"] for name, sides in json.loads((folder / "reports/metrics.json").read_text()).items()}
 
@@ -37,7 +37,8 @@ def test_coin_flips_on_a_real_log_cannot_be_predicted(make_run, reference_data):
 
 @pytest.mark.parametrize("log", ["ednet", "kddcup/cognitive_tutor.csv", "assistments/2009_fifteen_students.csv"])
 def test_a_raw_export_gives_a_champion(shell, tmp_path, reference_data, log):
-    assert 0.6 < run(shell, tmp_path, reference_data / "logs" / log, "fused")["fused"]["auc"] < 0.87
+    threads = {"OMP_NUM_THREADS": "2"}  # as users have them; the other tests get one
+    assert 0.6 < run(shell, tmp_path, reference_data / "logs" / log, "fused", env=threads)["fused"]["auc"] < 0.87
     if log == "ednet":
         assert "time_gaps" in json.loads((tmp_path / "work/screen/screening.json").read_text())["groups"]
         assert pl.read_parquet(tmp_path / "work/interactions.parquet").select("student", "bundle").is_duplicated().any()

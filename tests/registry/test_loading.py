@@ -41,6 +41,7 @@ def check_in_a_new_process(model_uri, run, folder, *flags, **environment):
     return source
 
 
+@pytest.mark.slow
 def test_a_moved_workspace_loads_and_registers_in_its_new_place(new_store, good_run, poor_run, tmp_path):
     old = new_store(good_run)
     moved = type(old)(shutil.move(old.root, tmp_path / "mlruns" / "100% #1?"), tracking_uri="")

@@ -78,6 +78,7 @@ def test_a_wrong_option_changes_nothing(workspace, shell, options, message):
     ],
     ids=["empty", "missing column", "one class", "one student"],
 )
+@pytest.mark.slow
 def test_an_unusable_log_changes_nothing(workspace, run_stages, spoil, message):
     spoil(pl.read_csv(workspace / "logs/day1.csv")).write_csv(workspace.parent / "log.csv")
     before = snapshot(workspace)
@@ -95,6 +96,7 @@ def test_a_refused_first_run_leaves_no_parameters(tmp_path, run_stages):
     assert snapshot(tmp_path) == {}
 
 
+@pytest.mark.slow
 def test_a_shrunken_log_is_refused_until_allowed(workspace, run_stages):
     first = workspace / "logs/day1.csv"
     pl.read_csv(first).with_columns(student=pl.format("new {}", "student")).write_csv(first.with_name("day2.csv"))
@@ -112,6 +114,7 @@ def test_a_second_run_is_refused(workspace, shell):
         assert "Another run is using" in shell(workspace, "kt", "run", "--set", "seed=1", fails=True)
 
 
+@pytest.mark.slow
 def test_records_cut_short_by_a_kill_are_rebuilt_without_training(workspace, run_stages, registered, capfd):
     reports = snapshot(workspace).items()
     (workspace / "dvc.lock").write_text((workspace / "dvc.lock").read_text()[:5])

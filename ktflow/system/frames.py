@@ -61,6 +61,11 @@ def spool(parts: Iterable[pl.DataFrame], scratch: Path) -> list[pl.LazyFrame]:
     return waiting
 
 
+def compacted(rows: pl.DataFrame) -> pl.DataFrame:
+    """Copies the text of rows chosen from a larger frame. Until then, they keep all of that frame's text in memory."""
+    return rows.with_columns(pl.col(pl.String) + "", pl.col(pl.List(pl.String)).list.eval(pl.element() + ""))
+
+
 def joined(items: pl.Expr) -> pl.Expr:
     r"""A list as one cell, `a|b`. A `|` inside an item is written `\|`."""
     return items.list.eval(pl.element().cast(pl.String).str.replace_all("|", r"\|", literal=True)).list.join("|")

@@ -16,7 +16,7 @@ from ktflow.kt_models.base.corpus import CONTRASTS, UNKNOWN_CONCEPT, UNKNOWN_QUE
 from ktflow.kt_models.features.contrasts import contrast_pairs
 from ktflow.kt_models.features.featurizer import GROUPS, fit_featurizer
 from ktflow.kt_models.features.vocabulary import concept_key, fit_vocabulary
-from ktflow.system.frames import read_parquet
+from ktflow.system.frames import compacted, read_parquet
 
 UNSEEN_SHARE = 0.01  # of training rows, featurized as if their question were new; a dense log has no others
 
@@ -73,7 +73,7 @@ def _survey(table: Path, training: pl.DataFrame, sample_rows: int) -> tuple[pl.D
     for part in read_parts(table, training["student"]):
         counts.append(part.group_by("question", concept_key()).len("answers"))
         counts = [pl.concat(counts).group_by("question", "concepts").sum()]
-        sample.append(part.filter(pl.col("student").is_in(sampled)))
+        sample.append(compacted(part.filter(pl.col("student").is_in(sampled))))
     return counts[0], pl.concat(sample)
 
 

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from ktflow.errors import UserError
-from ktflow.system.frames import check_output, write_frame
+from ktflow.system.frames import check_output, compacted, write_frame
 
 FRAME = pl.DataFrame({"student": ["=1+1", "@x", "-1", "'+a"], "concepts": [["-x", "b|c"], [], None, ["a"]], "p": -0.5})
 
@@ -48,3 +48,13 @@ def test_harmful_or_impossible_outputs_are_refused(tmp_path, out, expected):
         check_output(tmp_path / out, [tmp_path / "log.csv", tmp_path / "logs"])
         write_frame(FRAME, tmp_path / out)
     assert (tmp_path / "log.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize("column", ["student", "concepts"])
+def test_compacted_rows_hold_only_their_own_text(column):
+    names = [f"a name too long to be stored in place {number}" for number in range(20_000)]
+    frame = pl.concat([FRAME, pl.DataFrame({"student": names, "concepts": [[name] for name in names], "p": 0.0})])
+    few = frame.rechunk().select(column).filter(pl.int_range(pl.len()) < 10)
+    small = compacted(few)
+    assert small.equals(few)
+    assert small.to_arrow(compat_level=pl.CompatLevel.newest()).get_total_buffer_size() < 2_000

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from ktflow.system.frames import compacted
 from ktflow.tasks.ingest.spill import STUDENT
 
 SAMPLE_ROWS = 60_000
@@ -30,4 +31,4 @@ class Sample:
         return rows.filter(is_early) if (counts > ROWS_A_STUDENT).any() else rows
 
     def _chosen(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return rows if self._one_in == 1 else rows.filter(STUDENT.hash() % self._one_in == 0)
+        return rows if self._one_in == 1 else compacted(rows.filter(STUDENT.hash() % self._one_in == 0))

@@ -16,7 +16,7 @@ from ktflow.interactions.survey.decisions import describe_decisions
 from ktflow.interactions.survey.outliers import activity, outlying_students
 from ktflow.interactions.table import METADATA_KEY, Role, Roles
 from ktflow.system.files import written_whole
-from ktflow.system.frames import ROW_GROUP_ROWS, spool, write_frame
+from ktflow.system.frames import ROW_GROUP_ROWS, compacted, spool, write_frame
 from ktflow.tasks.ingest.log import Log
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.sources import locate_log
@@ -88,7 +88,7 @@ def _counted(parts: Iterator[pl.DataFrame], account: Account, keep_students: lis
         account.students += int((part["position"] == 0).sum())
         account.correct += int(part["correct"].sum())
         account.untagged += int((part["concepts"].list.len() == 0).sum())
-        students += [activity(part)] if len(part) else []
+        students += [compacted(activity(part))] if len(part) else []
         yield part
     outlying = outlying_students(pl.concat(students))
     account.left_out = {student: why for student, why in outlying.items() if student not in keep_students}

@@ -3,7 +3,7 @@
 # `check` copies params.yaml to work/plan.json, with every default filled in. Each stage's `params` are the sections
 # that it reads, and a fingerprint of its code (for `ingest`, of the log too). It reruns when they or `deps` change.
 vars:
-  - workspace_format: 2
+  - workspace_format: 3
   # The PATH finds `kt` when its environment is not activated; `exec` lets a stage see that DVC has been killed.
   - stage: exec env PATH="$PATH:$DVC_ROOT/.dvc/tmp/bin:.venv/bin" kt stage
 
@@ -21,18 +21,23 @@ stages:
     outs: [work/interactions.parquet, work/account.json]
   guard:
     cmd: ${stage} guard
-    params: [work/plan.json: [guard, data.path, fingerprint.guard]]
-    deps: [work/interactions.parquet]
-    outs: [work/accepted.json: {persist: true}]
+    params: [work/plan.json: [guard, data, fingerprint.guard]]
+    deps: [work/interactions.parquet, work/account.json]
+    outs: [work/accepted.json: {persist: true}, work/accepted.parquet: {persist: true}]
   split:
     cmd: ${stage} split
     params: [work/plan.json: [split, fingerprint.split]]
     deps: [work/interactions.parquet, work/accepted.json]
     outs: [work/split.parquet]
+  snapshot:
+    cmd: ${stage} snapshot
+    params: [work/plan.json: [snapshot, models, fingerprint.snapshot]]
+    deps: [work/interactions.parquet, work/split.parquet, work/accepted.json]
+    outs: [work/snapshot/interactions.parquet: {persist: true}, work/snapshot/split.parquet: {persist: true}, work/snapshot/decision.json: {persist: true}]
   features:
     cmd: ${stage} features
     params: [work/plan.json: [features, fingerprint.features]]
-    deps: [work/interactions.parquet, work/split.parquet]
+    deps: [work/snapshot/interactions.parquet, work/snapshot/split.parquet]
     outs: [work/features]
   screen:
     cmd: ${stage} screen
@@ -78,14 +83,26 @@ stages:
           template: bar_horizontal
       - reports/plots/${item}/curve.csv:
           y: valid_auc
+  update:
+    foreach: ${models}
+    do:
+      cmd: ${stage} update@${item}
+      params: [work/plan.json: [update, features.sample_rows, graph.min_share, seed, device, 'fingerprint.update.${item}']]
+      deps: ['work/models/${item}', work/features, work/interactions.parquet, work/split.parquet, work/snapshot/split.parquet]
+      outs: ['work/updated/${item}']
+  forecast:
+    cmd: ${stage} forecast
+    params: [work/plan.json: [update, models, fingerprint.forecast]]
+    deps: [work/snapshot/interactions.parquet, work/snapshot/split.parquet, work/models]
+    outs: [reports/forecast.json]
   report:
     cmd: ${stage} report
     params: [work/plan.json: [models, fingerprint.report]]
-    deps: [work/interactions.parquet, work/account.json, work/split.parquet, work/screen, work/models, reports/metrics, reports/plots]
+    deps: [work/interactions.parquet, work/account.json, work/split.parquet, work/screen, work/models, reports/metrics, reports/plots, reports/forecast.json, work/snapshot/decision.json, work/accepted.json]
     outs: [reports/report.html]
     metrics: [reports/metrics.json]
   register:
     cmd: ${stage} register
     always_changed: true
-    params: [work/plan.json: [registry, data]]
-    deps: [reports/metrics.json]
+    params: [work/plan.json: [registry, data, models]]
+    deps: [reports/metrics.json, work/updated]

@@ -29,6 +29,10 @@ guard:
   max_shrink: 0.2
 split:
   fold: 0
+snapshot:
+  max_growth: 0.5
+  max_changed: 0.05
+  max_drift: 0.05
 features:
   prior_answers: 5.0
   max_columns: 32
@@ -39,6 +43,10 @@ screen:
   sample_rows: 40000
 graph:
   min_share: 0.0
+update:
+  epochs: 2
+  learning_rate_share: 0.3
+  rows: 300000
 registry:
   name: knowledge-tracer
   auto_promote: false
@@ -100,6 +108,7 @@ fused:
     dropout: 0.15
     recurrent: true
     question_embeddings: true
+    block_answers: [300, 1500]
     screening: true
     without: []
   pretrain: {}

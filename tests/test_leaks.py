@@ -1,4 +1,4 @@
-"""The seven rules of docs/leaks.md. Each is checked for every model, and shown to catch a leak planted on purpose."""
+"""The rules of docs/leaks.md that guard the model. Each is shown to catch a leak planted on purpose."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import torch
 
+from ktflow.interactions.dates import Periods
 from ktflow.interactions.table import Roles, read_parts
 from ktflow.kt_models import dkt, model_names
 from ktflow.kt_models.base.batching import Windows, whole_histories
@@ -16,10 +17,21 @@ from ktflow.kt_models.base.scores import auc
 from ktflow.kt_models.features import behaviour, rows
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.tasks import features, split
+from ktflow.tasks.update import stage as update
+from ktflow.workspace import replay as replaying
+from ktflow.workspace.params import complete_params
+from ktflow.workspace.plan import make_plan
+from ktflow.workspace.replay import Replay
 
 every_model = pytest.mark.parametrize("name", model_names())
 TOLERANCE = 1e-6  # a batch of another shape rounds differently
 FLIPPED = 1 - pl.col("correct")
+CHANGES = {
+    "correct": FLIPPED,
+    "hint_count": pl.col("hint_count") + 7,
+    "question": pl.col("question") + "-new",
+    "concepts": pl.lit("new"),
+}
 
 
 class Runs:
@@ -72,14 +84,8 @@ def half_the_students(runs):
 
 def other_test_students(runs):
     """Their answers, behaviour, questions and concepts all change."""
-    changes = {
-        "correct": FLIPPED,
-        "hint_count": pl.col("hint_count") + 7,
-        "question": pl.col("question") + "-new",
-        "concepts": pl.lit("new"),
-    }
     tested = pl.col("student").is_in(runs.students("test"))
-    return runs.log.with_columns(pl.when(tested).then(new).otherwise(old).alias(old) for old, new in changes.items())
+    return runs.log.with_columns(pl.when(tested).then(new).otherwise(old).alias(old) for old, new in CHANGES.items())
 
 
 def one_training_student_flipped(runs):
@@ -258,3 +264,80 @@ def test_rule_catches_a_planted_leak(make_run, school_log, monkeypatch, rule, pl
     plant(monkeypatch)
     with pytest.raises(AssertionError):
         rule(Runs(make_run, school_log, [name]), name)
+
+
+# Updates and backtests
+
+
+def the_held_out_copy_learns_nothing_from_test_students(runs, tmp_path):
+    folder, other = (
+        runs().update("fused", run.copy(tmp_path / name)) / "held_out"
+        for name, run in {"given": runs(), "changed": runs(other_test_students)}.items()
+    )
+    assert (folder / "offsets.safetensors").exists()
+    for path in folder.iterdir():
+        assert path.read_bytes() == (other / path.name).read_bytes(), path.name
+
+
+def updates_from_everyone(patch):
+    write = update.Update.write
+
+    def with_everyone(self, students, out):
+        everyone = pl.read_parquet(self.table.with_name("split.parquet")).with_columns(snapshot=0, learnt=0)
+        return write(self, everyone, out)
+
+    patch.setattr(update.Update, "write", with_everyone)
+
+
+def nothing_from_a_period_reaches_the_model_that_predicts_it(runs, tmp_path):
+    """From the second period on, the answers, behaviour, questions and concepts all change."""
+    table = pl.read_parquet(runs().table)
+    starts = Periods(0.7, 2).starts(table["time"].sort())
+    altered = CHANGES | {"concepts": pl.lit(["new"])}
+    changes = (pl.when(pl.col("time") >= starts[1]).then(new).otherwise(old).alias(old) for old, new in altered.items())
+    table.with_columns(changes).write_parquet(tmp_path / "changed", metadata=pl.read_parquet_metadata(runs().table))
+    short = {
+        "models": ["fused"],
+        "fused": {"train": {"epochs": 1}},
+        "screen": {"trees": 3},
+        "snapshot": {"max_growth": 9},
+    }
+    plan, files = make_plan(complete_params(short), ""), []
+    for log in (runs().table, tmp_path / "changed"):
+        replay = Replay(plan, log, tmp_path / f"replay of {log.name}")
+        assert [replay.night(start).updated for start in starts] == [False, True]
+        files.append({path.name: path.read_bytes() for path in (replay.folder / "work/updated/fused/served").iterdir()})
+    for name, content in files[0].items():
+        assert content == files[1][name], name
+
+
+def cuts_the_log_a_day_late(patch):
+    before = replaying._before
+    patch.setattr(replaying, "_before", lambda time: before(time + timedelta(days=1)))
+
+
+def admits_the_whole_logs_questions(patch):
+    night, count_tags, replayed = Replay.night, update.count_tags, []
+    patch.setattr(Replay, "night", lambda self, until: replayed.append(self.table) or night(self, until))
+    patch.setattr(update, "count_tags", lambda _: count_tags(pl.scan_parquet(replayed[-1])))
+
+
+LATER_RULES = {
+    the_held_out_copy_learns_nothing_from_test_students: [updates_from_everyone],
+    nothing_from_a_period_reaches_the_model_that_predicts_it: [
+        cuts_the_log_a_day_late,
+        admits_the_whole_logs_questions,
+    ],
+}
+
+
+@pytest.mark.parametrize("rule", LATER_RULES)
+def test_later_rule_holds(runs, rule, tmp_path):
+    rule(runs, tmp_path)
+
+
+@pytest.mark.parametrize(("rule", "plant"), [(rule, plant) for rule, leaks in LATER_RULES.items() for plant in leaks])
+def test_later_rule_catches_a_planted_leak(runs, monkeypatch, tmp_path, rule, plant):
+    plant(monkeypatch)
+    with pytest.raises(AssertionError, match=r"safetensors|json"):
+        rule(runs, tmp_path)

@@ -1,5 +1,6 @@
 """Whole runs on public logs."""
 
+import hashlib
 import json
 
 import numpy as np
@@ -21,6 +22,22 @@ def test_accuracy_on_assist2009(shell, tmp_path, reference_data):
         assert least <= metrics[name]["auc"] < 0.82, name  # higher figures on this log come from leaks
         assert metrics[name]["n"] == 48_751
         assert metrics[name]["ece"] <= 0.015
+
+
+def test_hashed_question_ids_cost_little(make_run, reference_data):
+    log = pl.read_csv(reference_data / "benchmarks/assist2009.csv.gz", infer_schema=False)
+    ids = {name: hashlib.sha256(name.encode()).hexdigest() for name in log["question"].unique()}
+    run = make_run(log.with_columns(pl.col("question").replace(ids)), models=["fused"], epochs=12, context=[])
+    assert 0.805 <= run.models["fused"].measured["test"]["auc"] < 0.82
+
+
+@pytest.mark.parametrize(("name", "least", "gain"), [("assist2017_timed", 0.768, 0.005), ("dbe_kt22", 0.81, -0.0005)])
+def test_updates_keep_up_with_the_future(shell, tmp_path, reference_data, name, least, gain):
+    shell(tmp_path, "kt", "backtest", "--data", reference_data / f"benchmarks/{name}.csv.gz")
+    result = json.loads((tmp_path / "reports/backtest.json").read_text())
+    frozen, updated = (result["overall"][model]["all"]["auc"] for model in ("frozen", "updated"))
+    assert max(least, frozen + gain) <= updated < 0.83
+    assert [(period["trained"], period["guard"]) for period in result["periods"][1:]] == [("updated", None)] * 5
 
 
 def test_behaviour_helps_without_giving_the_answer_away(shell, tmp_path, reference_data):

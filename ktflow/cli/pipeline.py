@@ -38,17 +38,48 @@ def run(
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any parameter, as in dkt.train.epochs=5.")
     ] = None,
-    allow_shrink: Annotated[bool, typer.Option("--allow-shrink", help="Accept a log that has lost data.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Train afresh, though an update would do.")] = False,
+    accept_changes: Annotated[
+        bool,
+        typer.Option(
+            "--accept-changes", "--allow-shrink", help="Accept a change in the log that stopped the last run."
+        ),
+    ] = False,
     workspace: Workspace = Path(),
 ) -> None:
-    """Write the options to params.yaml, then train, evaluate and register whatever is out of date."""
+    """Write the options to params.yaml, then train or update, evaluate and register whatever is out of date."""
     from ktflow.flows.pipeline import run_flow
     from ktflow.workspace.params_file import Changes
     from ktflow.workspace.run import open_run
 
     changes = Changes(data and data.expanduser().absolute(), options, models, settings or [])
-    with open_run(workspace, changes, allow_shrink) as opened:
+    with open_run(workspace, changes, accept_changes, full) as opened:
         run_flow(opened)
+
+
+@commands.command()
+@reads_a_log()
+def backtest(
+    options: LogOptions,
+    periods: Annotated[int | None, typer.Option(min=1, help="So many periods of equal size. Default: 6.")] = None,
+    days: Annotated[int | None, typer.Option(min=1, max=3660, help="Periods of so many days instead.")] = None,
+    start: Annotated[float, typer.Option(min=0.05, max=0.99, help="The share of answers before the first.")] = 0.7,
+    data: Annotated[Path | None, typer.Option(help="The log. Default: the workspace's.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the last run's best.")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A parameter for this backtest alone.")
+    ] = None,
+    workspace: Workspace = Path(),
+) -> None:
+    """Replay a log in time: predict each period from those before it, with and without nightly updates."""
+    if periods and days:
+        raise UserError("--periods and --days both say how long a period is. Give one of them.")
+    from ktflow.experiments.backtest import run_backtest
+    from ktflow.interactions.dates import Periods
+    from ktflow.workspace.params_file import Changes
+
+    changes = Changes(data and data.expanduser().absolute(), options, model, settings or [])
+    run_backtest(workspace, changes, Periods(start, periods or 6, days))
 
 
 @commands.command()

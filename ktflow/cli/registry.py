@@ -22,7 +22,7 @@ Reason = Annotated[str, typer.Option(metavar="TEXT", help="Kept in the record of
 
 @commands.command()
 def review(version: Candidate = CHALLENGER, workspace: Workspace = Path()) -> None:
-    """Compare the challenger with the champion, on current students that neither has seen."""
+    """Compare the challenger with the champion, on the newest answers that neither has learnt from."""
     from ktflow.registry import review as reviewing
     from ktflow.registry.store import open_store
 
@@ -69,6 +69,7 @@ def versions(
     for version in store.newest(count):
         notes = [alias for alias in sorted(aliases) if aliases[alias] == version.number]
         notes += [flag for flag in ("simulated", "experiment") if version.tags.get(flag) == "true"]
+        notes += [f"update of {version.tags['parent']}"] if "parent" in version.tags else []
         facts = version.tags.get("data_hash", "")[:8], figure(json.loads(version.tags.get("valid_auc", "null")))
         rows.append([str(version.number), version.model, *facts, ", ".join(notes)])
     typer.echo(table(["Version", "Model", "Data", "Validation AUC", "Notes"], rows) if rows else "No versions yet.")

@@ -20,7 +20,7 @@ from ktflow.workspace import paths
 from ktflow.workspace.plan import make_plan
 from ktflow.workspace.plan_file import output_keys
 from ktflow.workspace.stage import Params, file_name
-from ktflow.workspace.stages import PRODUCERS, STAGES
+from ktflow.workspace.stages import AFRESH, PRODUCERS, STAGES
 
 COST = "cost.json"
 FINISHED, FAILED, NOT_RUN = "finished", "failed", "not run"
@@ -69,11 +69,12 @@ class Trial:
 
     def path(self, output: str, model: str = "") -> Path:
         """The trial's own copy of one of a workspace's outputs."""
+        output = AFRESH.get(output, output)
         return self.folder(PRODUCERS[output]) / file_name(output, self.model)
 
     def seconds(self) -> dict[str, float]:
         """Of the model's own stages, whether or not another trial shares them."""
-        costs = [json.loads((self.folder(name) / COST).read_bytes()) for name in STAGES if STAGES[name].per_model]
+        costs = [json.loads((self.folder(name) / COST).read_bytes()) for name in ("pretrain", "train", "evaluate")]
         return {name: sum(cost[name] for cost in costs) for name in SECONDS}
 
     def run(self, last: str = "evaluate") -> None:
@@ -86,7 +87,7 @@ class Trial:
         """Unless it is there already. The stages that it depends on come first."""
         if not self.folder(stage).exists():
             for path in STAGES[stage].deps.values():
-                self.make(PRODUCERS[path])
+                self.make(PRODUCERS[AFRESH.get(path, path)])
             make_once(self.folder(stage), lambda out, scratch: self.run_stage(stage, out, scratch))
 
     def run_stage(self, stage: str, out: Path, scratch: Path, **context: Any) -> None:

@@ -28,8 +28,8 @@ _SPREADSHEET_DAY_OF_1970 = 25_569
 @dataclass
 class TimeReader:
     given: DateOrder | None
-    _ruled_out: dict[DateOrder, str] = field(default_factory=dict)  # order -> a date that cannot be read so
-    _ambiguous: str | None = None  # a date that can be read both ways
+    ruled_out: dict[DateOrder, str] = field(default_factory=dict)  # order -> a date that cannot be read so
+    ambiguous: str | None = None  # a date that can be read both ways
 
     def read(self, rows: pl.DataFrame, text: pl.Series) -> dict[DateOrder, pl.Series]:
         """The times as UTC, in each order of day and month."""
@@ -48,25 +48,25 @@ class TimeReader:
             cells.refuse(rows, text, failed[self.given], f"These are not {self.given} dates", fix)
         for order in ORDERS:
             if failed[order].any():
-                self._ruled_out.setdefault(order, cells.example(rows, text, failed[order]))
-        if self._ambiguous is None and (differ := readings[ORDERS[0]] != readings[ORDERS[1]]).any():
-            self._ambiguous = cells.example(rows, text, differ)
+                self.ruled_out.setdefault(order, cells.example(rows, text, failed[order]))
+        if self.ambiguous is None and (differ := readings[ORDERS[0]] != readings[ORDERS[1]]).any():
+            self.ambiguous = cells.example(rows, text, differ)
         return readings
 
     def settle(self, month_first: bool = False) -> DateOrder:
         """The order that the whole log uses. `month_first` is the format's custom for dates with slashes."""
-        possible = [order for order in ORDERS if order not in self._ruled_out]
+        possible = [order for order in ORDERS if order not in self.ruled_out]
         if not possible:
             raise UserError(
-                f"The log mixes day-first dates, {self._ruled_out['month-first']}, with month-first ones,"
-                f" {self._ruled_out['day-first']}.\nExport them all one way, best as 2024-01-31 14:05:00."
+                f"The log mixes day-first dates, {self.ruled_out['month-first']}, with month-first ones,"
+                f" {self.ruled_out['day-first']}.\nExport them all one way, best as 2024-01-31 14:05:00."
             )
-        if self.given or len(possible) == 1 or self._ambiguous is None:
+        if self.given or len(possible) == 1 or self.ambiguous is None:
             return self.given or possible[0]
-        if month_first and "/" in self._ambiguous.split()[0]:
+        if month_first and "/" in self.ambiguous.split()[0]:
             return "month-first"
         raise UserError(
-            f"No date in the log tells whether {self._ambiguous} has the day or the month first.\n"
+            f"No date in the log tells whether {self.ambiguous} has the day or the month first.\n"
             f"Say which with --dates day-first or {setting('dates', 'month-first')}."
         )
 

@@ -29,6 +29,7 @@ class AKT(Model):
     """
 
     Config = config_class(AttentionSizes, Training)
+    updatable = True
 
     def __init__(self, config: ModelConfig[AttentionSizes], corpus: Corpus) -> None:
         super().__init__(config, corpus)

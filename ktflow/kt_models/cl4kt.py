@@ -37,6 +37,7 @@ class CL4KT(Model):
     """
 
     Config = config_class(AttentionSizes, Training)
+    updatable = True
 
     def __init__(self, config: ModelConfig[AttentionSizes], corpus: Corpus) -> None:
         super().__init__(config, corpus)

@@ -75,6 +75,7 @@ class Encoded:
 
 class DECKT(Model):
     Config = config_class(Network, Training, Pretraining)
+    updatable = True
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)
@@ -100,6 +101,14 @@ class DECKT(Model):
     def loss(self, batch: Batch) -> Tensor:
         """Stage 2, equation 21."""
         return self._loss(batch, self.config.train.adversarial_weight)
+
+    def inherit(self, state: dict[str, Tensor], corpus: Corpus) -> None:
+        """The concepts' nodes follow the questions', so added questions go in between."""
+        own = self.state_dict()
+        for name in (name for name in state if name.endswith(".nodes.weight")):
+            questions, concepts = state[name].split([corpus.questions, corpus.concepts])
+            state = state | {name: torch.cat([questions, own[name][corpus.questions : self.questions], concepts])}
+        super().inherit(state, corpus)
 
     @torch.no_grad()
     def after_step(self) -> None:

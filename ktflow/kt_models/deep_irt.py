@@ -18,6 +18,7 @@ class DeepIRT(Model):
     """
 
     Config = DKVMN.Config
+    updatable = True
 
     def __init__(self, config: ModelConfig[MemorySizes], corpus: Corpus) -> None:
         super().__init__(config, corpus)

@@ -28,6 +28,7 @@ class Training(TrainingConfig):
 
 class DKT(Model):
     Config = config_class(Network, Training)
+    updatable = True
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)

@@ -34,6 +34,7 @@ class DKTForget(Model):
     """
 
     Config = config_class(dkt.Network, Training)
+    updatable = True
 
     def __init__(self, config: ModelConfig[dkt.Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)

@@ -30,6 +30,7 @@ class DKTPlus(dkt.DKT):
     """
 
     Config = config_class(dkt.Network, Training)
+    updatable = True
 
     def loss(self, batch: Batch) -> Tensor:
         weights, length = self.config.train, batch.mask.shape[1]

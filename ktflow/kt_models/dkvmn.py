@@ -22,6 +22,7 @@ class DKVMN(Model):
     """logit_t = w . f_t + b, where f_t [B, T, width] sums up what `KeyValueMemory` read for the query."""
 
     Config = config_class(MemorySizes, Training)
+    updatable = True
 
     def __init__(self, config: ModelConfig[MemorySizes], corpus: Corpus) -> None:
         super().__init__(config, corpus)

@@ -89,8 +89,19 @@ def gather_scored(scored: pl.LazyFrame) -> pl.DataFrame:
 
 
 def summarise(scored: pl.DataFrame) -> Metrics:
-    """Pools all but each student's first answer. `scored` has `student`, `position`, `correct`, `p` and the columns
-    of `QuestionBank.exposure`. A figure that the rows cannot give is None."""
+    """`measure`, and the AUC of each slice, for which `scored` needs the columns of `QuestionBank.exposure`."""
+    metrics, scored = measure(scored), scored.filter(pl.col("position") > 0)
+    for name, chosen in SLICES.items():
+        rows = scored.lazy().filter(chosen).select("student", "correct", "p").collect()
+        metrics |= _auc_with_interval(f"auc_{name}", rows)
+    return metrics
+
+
+def measure(scored: pl.DataFrame) -> Metrics:
+    """Pools all but each student's first answer, from `student`, `position`, `correct` and `p`.
+
+    A figure that the rows cannot give is None.
+    """
     scored = scored.filter(pl.col("position") > 0)
     correct, p = scored["correct"].to_numpy(), scored["p"].to_numpy()
     metrics = _auc_with_interval("auc", scored)
@@ -103,11 +114,7 @@ def summarise(scored: pl.DataFrame) -> Metrics:
             "log_loss": log_loss(correct, logit(p)),
             "ece": float(np.average((bins["predicted"] - bins["observed"]).abs(), weights=bins["n"])),
         }
-    metrics["n"], metrics["students"] = len(scored), scored["student"].n_unique()
-    for name, chosen in SLICES.items():
-        rows = scored.lazy().filter(chosen).select("student", "correct", "p").collect()
-        metrics |= _auc_with_interval(f"auc_{name}", rows)
-    return metrics
+    return metrics | {"n": len(scored), "students": scored["student"].n_unique()}
 
 
 def calibration_bins(scored: pl.DataFrame) -> pl.DataFrame:

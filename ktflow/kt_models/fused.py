@@ -16,7 +16,6 @@ from ktflow.kt_models.layers.embeddings import ConceptEmbedding
 from ktflow.kt_models.layers.history import HistoryLSTM
 
 DENSE = 50  # mean answers a question from which each has a vector of its own
-BLOCK_ANSWERS = (100, 600)
 BLOCK_WEIGHT = 0.2  # so that the shared vectors learn more slowly
 
 
@@ -27,8 +26,13 @@ class Network:
     dropout: Dropout = 0.15
     recurrent: bool = True
     question_embeddings: bool = True
+    block_answers: tuple[int, int] = (300, 1500)  # see QuestionEmbedding
     screening: bool = True  # leave out the log's extra columns that the forest dropped
     without: tuple[str, ...] = ()  # feature groups to leave out
+
+    def __post_init__(self) -> None:
+        if min(self.block_answers) < 1:
+            raise ValueError(f"block_answers is {list(self.block_answers)}, but each must be at least 1")
 
 
 @dataclass(frozen=True)
@@ -43,22 +47,25 @@ class Training(MuonTraining):
 
 
 class QuestionEmbedding(nn.Embedding):
-    """The sum of a few vectors, each shared by a block of neighbours in id order that together have enough answers.
+    """The sum of a few vectors, each shared by a block of related questions that together have enough answers.
 
     A vector for each rare question would learn its few answers by heart. An unseen question gets zeros.
     """
 
-    def __init__(self, corpus: Corpus, width: int) -> None:
-        sizes = dict.fromkeys(BLOCK_ANSWERS, BLOCK_WEIGHT)
-        if corpus.interactions >= DENSE * (corpus.questions - 1):
+    def __init__(self, corpus: Corpus, width: int, block_answers: tuple[int, ...]) -> None:
+        answers = corpus.first_answers if len(corpus.first_answers) else corpus.question_answers
+        sizes = dict.fromkeys(block_answers, BLOCK_WEIGHT)
+        if answers.sum() >= DENSE * (len(answers) - 1):
             sizes[1] = 1.0
-        answers_so_far, columns, used = np.cumsum(corpus.question_answers), [], 1
+        answers_so_far, columns, used = np.cumsum(answers), [], 1
         for size in sizes:
             columns.append(used + np.unique(answers_so_far // size, return_inverse=True)[1])
             used = int(columns[-1].max()) + 1
-        blocks = np.column_stack(columns)
+        admitted = corpus.questions - len(answers)  # by an update: each has one vector, and the blocks stay as they are
+        blocks = np.pad(np.column_stack(columns), ((0, admitted), (0, 0)))
+        blocks[len(answers) :, -1] = used + np.arange(admitted)
         blocks[UNKNOWN_QUESTION] = 0
-        super().__init__(used, width, padding_idx=0)
+        super().__init__(used + admitted, width, padding_idx=0)
         nn.init.zeros_(self.weight)
         self.blocks = nn.Buffer(torch.from_numpy(blocks), persistent=False)  # [questions, vectors]
         self.weights = nn.Buffer(torch.tensor(list(sizes.values())), persistent=False)  # [vectors]
@@ -77,7 +84,7 @@ class Member(nn.Module):
         width = sizes.width
         self.features = nn.Linear(features, width)
         self.concepts = ConceptEmbedding(corpus.concepts, width)
-        self.questions = QuestionEmbedding(corpus, width) if sizes.question_embeddings else None
+        self.questions = QuestionEmbedding(corpus, width, sizes.block_answers) if sizes.question_embeddings else None
         self.gate = nn.Linear(outcomes + 1, 2 * width)
         self.mix = nn.Linear(width, width)
         self.history = HistoryLSTM(width, width) if sizes.recurrent else None
@@ -105,6 +112,7 @@ class Fused(Model):
     """The mean of a few recurrent networks, each added to one linear model of the features."""
 
     Config = config_class(Network, Training)
+    updatable = True
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)

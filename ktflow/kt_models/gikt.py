@@ -42,6 +42,7 @@ class GIKT(Model):
     """
 
     Config = config_class(Network, Training)
+    updatable = True
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)

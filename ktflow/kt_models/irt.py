@@ -39,6 +39,7 @@ class IRT(Model):
     """
 
     Config = config_class(Network, Training)
+    updatable = True
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)

@@ -36,6 +36,7 @@ class SAINT(Model):
     """
 
     Config = config_class(Network, Training)
+    updatable = True
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)

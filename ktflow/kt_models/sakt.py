@@ -28,6 +28,7 @@ class SAKT(Model):
     """
 
     Config = config_class(AttentionSizes, Training)
+    updatable = True
 
     def __init__(self, config: ModelConfig[AttentionSizes], corpus: Corpus) -> None:
         super().__init__(config, corpus)

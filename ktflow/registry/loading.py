@@ -13,7 +13,7 @@ from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.registry import artifacts
 from ktflow.registry.sample import require_same_predictions
 from ktflow.registry.store import Store, open_store
-from ktflow.registry.version import CHAMPION, FORMAT_VERSION, TRACER_FOLDER, Version
+from ktflow.registry.version import CHAMPION, FORMAT_VERSION, HELD_OUT, TRACER_FOLDER, Version
 
 
 def load_tracer(workspace: Path | str = ".", model: str | int = CHAMPION) -> Tracer:
@@ -22,16 +22,18 @@ def load_tracer(workspace: Path | str = ".", model: str | int = CHAMPION) -> Tra
     return load_version(store, store.find(model))
 
 
-def load_version(store: Store, version: Version) -> Tracer:
+def load_version(store: Store, version: Version, held_out: bool = False) -> Tracer:
+    """`held_out` asks for its copy that has not learnt from test students. A version without one has not either."""
     with version_files(store, version) as folder:
         try:
             tracer = Tracer.load(folder / TRACER_FOLDER)
+            copy = Tracer.load(folder / HELD_OUT) if held_out and version.tags.get(HELD_OUT) == "true" else tracer
         except UserError as error:
             raise UserError(f"Cannot load {version}. {error}") from error
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise UserError(f"The files of {version} are damaged: {error}\nRestore them, or use another.") from error
     require_same_predictions(version, tracer)
-    return tracer
+    return copy
 
 
 @contextmanager

@@ -30,8 +30,8 @@ The model knows {questions:,} questions and {concepts:,} concepts, and holds no 
 
 {measures}
 
-**Limits.** The figures hold for students like these. Mastery is a predicted chance of success, for choosing practice; \
-it has not been validated for grades or placement, nor checked for fairness between groups of students.\
+{notes}**Limits.** The figures hold for students like these. Mastery is a predicted chance of success, for choosing \
+practice; it has not been validated for grades or placement, nor checked for fairness between groups of students.\
 """
 SIMULATED = "**Trained on simulated data: its figures say nothing about real students.**\n\n"
 
@@ -52,9 +52,12 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
-def model_card(tags: Mapping[str, str], metrics: Mapping[str, Any], columns: Mapping[str, str]) -> str:
+def model_card(
+    tags: Mapping[str, str], metrics: Mapping[str, Any], columns: Mapping[str, str], notes: Sequence[str]
+) -> str:
     return CARD.format(
         model=tags["model"],
+        notes="".join(f"{note}\n\n" for note in notes),
         warning=SIMULATED if tags["simulated"] == "true" else "",
         columns=listed((f"{code(name, 40)} ({role})" for name, role in columns.items()), 12) or "None.",
         measures=measures_table({"Validation": metrics["valid"], "Test": metrics["test"]}),

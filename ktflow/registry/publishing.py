@@ -31,13 +31,20 @@ REQUIREMENTS = ("mlflow", "numpy", "pandas", "polars", "pyarrow", "safetensors",
 
 
 def publish(
-    store: Store, model: TrainedModel, facts: Mapping[str, Any], params: Mapping[str, Any], records: list[Path]
+    store: Store,
+    model: TrainedModel,
+    served: Path,
+    facts: Mapping[str, Any],
+    params: Mapping[str, Any],
+    records: list[Path],
+    notes: list[str],
 ) -> Version:
-    """`facts` become tags, and `records` are kept beside the model.
+    """`model` has the figures, and `served` the files. `facts` become tags, and `notes` go into the model card.
+    `records` are files and folders to keep beside the model.
 
     The version is created last, with its tags, in one transaction: it exists whole or not at all.
     """
-    featurizer = Featurizer.load(model.folder)
+    featurizer = Featurizer.load(served)
     facts = {
         **facts,
         "model": model.name,
@@ -50,11 +57,11 @@ def publish(
     if registered_models()[model.name].package != "ktflow":  # ktflow's own are held to their format version
         from ktflow.kt_models.tracer.tracer import Tracer  # noqa: PLC0415 (an idle `dvc repro` is spared torch)
 
-        facts[SAMPLE_TAG] = sample_predictions(Tracer.load(model.folder))
+        facts[SAMPLE_TAG] = sample_predictions(Tracer.load(served))
     tags = {key: as_tag(value) for key, value in facts.items()}
-    card = model_card(tags, model.measured, {column.name: column.role for column in featurizer.columns})
+    card = model_card(tags, model.measured, {column.name: column.role for column in featurizer.columns}, notes)
     with store.connect() as client, tempfile.TemporaryDirectory(prefix="ktflow-") as folder:
-        _save_files(model, records, Path(folder))
+        _save_files(model, served, records, Path(folder))
         experiment = experiment_id(client, store, store.name)
         for interrupted in tagged_runs(client, experiment, {"fingerprint": tags["fingerprint"]}):
             client.delete_run(interrupted.info.run_id)
@@ -68,9 +75,9 @@ def publish(
         return Version.of(client.create_model_version(store.name, source, run.run_id, tags, description=card))
 
 
-def _save_files(model: TrainedModel, records: list[Path], folder: Path) -> None:
+def _save_files(model: TrainedModel, served: Path, records: list[Path], folder: Path) -> None:
     """Into `folder`/run. With a signature, MLflow would drop every column of a log that the signature lacks."""
-    renamed = shutil.copytree(model.folder, folder / Path(TRACER_FOLDER).name)  # MLflow names it after its folder
+    renamed = shutil.copytree(served, folder / Path(TRACER_FOLDER).name)  # MLflow names it after its folder
     sources = code_files(registered_models()[model.name].module)
     top_levels = {(path, *path.parents)[name.count("/")] for name, path in sources.items()}
     mlflow.pyfunc.save_model(
@@ -83,7 +90,7 @@ def _save_files(model: TrainedModel, records: list[Path], folder: Path) -> None:
         pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in REQUIREMENTS],
     )
     for record in records:
-        shutil.copyfile(record, folder / "run/model" / record.name)
+        (shutil.copytree if record.is_dir() else shutil.copyfile)(record, folder / "run/model" / record.name)
     shutil.copyfile(model.metrics, folder / "run/metrics.json")
     shutil.copytree(model.plots, folder / "run/plots")
 

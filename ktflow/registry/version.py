@@ -1,6 +1,7 @@
 """A registered version, and the tags that describe it."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
@@ -10,6 +11,8 @@ CHAMPION = "champion"
 CHALLENGER = "challenger"
 FORMAT_VERSION = 1  # of a version's tags and files; the saved model inside has a format version of its own
 TRACER_FOLDER = "artifacts/tracer"  # the saved model, within a version's files
+# The two saved models of an update: one learnt from all students, and its copy from training students alone.
+SERVED, HELD_OUT = "served", "held_out"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class Version:
     @property
     def simulated(self) -> bool:
         return self.tags.get("simulated") == "true"
+
+    @property
+    def learnt_until(self) -> datetime | None:
+        """The time of the newest answer in its table, if that has times and the version recorded it."""
+        return datetime.fromisoformat(self.tags["learnt_until"]) if "learnt_until" in self.tags else None
 
     @property
     def host_folder(self) -> Path | None:

@@ -22,6 +22,10 @@ read_parquet = partial(pl.read_parquet, glob=False)  # noqa: TID251
 read_csv = partial(pl.read_csv, glob=False)  # noqa: TID251
 
 
+def count_rows(frame: pl.LazyFrame) -> int:
+    return frame.select(pl.len()).collect(engine="streaming").item()
+
+
 def check_output(out: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuses an `out` that cannot be written or would harm an input. Call it before the work, to fail early."""
     if not out.name.lower().endswith(SUFFIXES):

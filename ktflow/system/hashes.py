@@ -25,14 +25,23 @@ def file_hash(path: Path, algorithm: str = "sha256") -> str:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
+def file_stamp(path: Path) -> str:
+    """Changes whenever the file is written to. Empty if it is missing."""
+    with suppress(FileNotFoundError):
+        stat = path.stat()
+        return f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+    return ""
+
+
 def files_hash(files: list[Path], root: Path, memo: Path) -> str:
-    """Of their contents and their names under `root`. `memo` spares reading them while sizes and times stay put."""
-    stamp = value_hash([(path, (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path in files])
-    with suppress(FileNotFoundError, ValueError, KeyError):
-        return json.loads(memo.read_bytes())[stamp]
-    digest = value_hash([(str(path).removeprefix(str(root)), file_hash(path)) for path in files])
-    replace_bytes(memo, json.dumps({stamp: digest}).encode())
-    return digest
+    """Of their contents and their names under `root`. `memo` spares reading a file again until its stamp changes."""
+    known: dict[str, str] = {}
+    with suppress(FileNotFoundError, ValueError):
+        known = json.loads(memo.read_bytes())
+    stamps = list(map(file_stamp, files))
+    hashes = [known.get(stamp) or file_hash(path) for path, stamp in zip(files, stamps, strict=True)]
+    replace_bytes(memo, json.dumps(dict(zip(stamps, hashes, strict=True))).encode())
+    return value_hash([(str(path).removeprefix(str(root)), digest) for path, digest in zip(files, hashes, strict=True)])
 
 
 @cache

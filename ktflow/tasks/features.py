@@ -12,11 +12,11 @@ import polars as pl
 
 from ktflow.interactions.students import BINS
 from ktflow.interactions.table import look_up_students, read_parts, read_roles
-from ktflow.kt_models.base.corpus import CONTRASTS, UNKNOWN_CONCEPT, UNKNOWN_QUESTION, Corpus, Sequences
+from ktflow.kt_models.base.corpus import CONTRASTS, UNKNOWN_QUESTION, Corpus, Sequences
 from ktflow.kt_models.features.contrasts import contrast_pairs
 from ktflow.kt_models.features.featurizer import GROUPS, fit_featurizer
-from ktflow.kt_models.features.vocabulary import concept_key, fit_vocabulary
-from ktflow.system.frames import compacted, read_parquet
+from ktflow.kt_models.features.vocabulary import count_answers, count_tags, fit_vocabulary
+from ktflow.system.frames import compacted, read_parquet, scan_parquet
 
 UNSEEN_SHARE = 0.01  # of training rows, featurized as if their question were new; a dense log has no others
 
@@ -34,7 +34,7 @@ def build_features(
     featurizer, features, outcomes = fit_featurizer(
         sample,
         look_up_students(sample, group_of).to_numpy(),
-        fit_vocabulary(tag_counts),
+        fit_vocabulary(tag_counts, sample),
         read_roles(table),
         prior_answers,
         max_columns,
@@ -42,14 +42,9 @@ def build_features(
     del sample
 
     out.mkdir(parents=True)
-    vocabulary = featurizer.vocabulary
-    question_answers = np.zeros(vocabulary.question_count, np.int64)
-    concept_answers = np.zeros(vocabulary.concept_count, np.int64)
     rng = np.random.default_rng(0)
     for number, part in enumerate(read_parts(table, training["student"])):
         rows = featurizer.encode(part)
-        question_answers += np.bincount(rows.question, minlength=len(question_answers))
-        concept_answers += np.bincount(rows.pair_concept, minlength=len(concept_answers))
         groups = look_up_students(part, group_of).to_numpy()
         if number == 0:
             contrast_pairs(featurizer, rows, groups, rng).save(out / CONTRASTS)
@@ -58,23 +53,19 @@ def build_features(
     for number, part in enumerate(read_parts(table, validation["student"])):
         _save(featurizer.transform(featurizer.encode(part)), out / f"valid-{number:05}.safetensors")
 
-    concept_answers[UNKNOWN_CONCEPT] = 0
+    question_answers, concept_answers = count_answers(tag_counts, featurizer.vocabulary)
     featurizer.save(out)
     Corpus(features, outcomes, len(training), question_answers, concept_answers).save(out)
-    tag_counts.sort("question", "concepts").write_parquet(out / "tags.parquet", row_group_size=1_000_000)
+    tag_counts.write_parquet(out / "tags.parquet", row_group_size=1_000_000)
     log.info("%d features for each of %s training interactions", len(features), f"{question_answers.sum():,}")
 
 
 def _survey(table: Path, training: pl.DataFrame, sample_rows: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Counts each question's tags over all training students, and gathers a bounded sample of them."""
     rows_before = pl.col("interactions").cum_sum() - pl.col("interactions")
-    sampled = training.sort("hash").filter(rows_before < sample_rows)["student"].implode()
-    counts, sample = [], []
-    for part in read_parts(table, training["student"]):
-        counts.append(part.group_by("question", concept_key()).len("answers"))
-        counts = [pl.concat(counts).group_by("question", "concepts").sum()]
-        sample.append(compacted(part.filter(pl.col("student").is_in(sampled))))
-    return counts[0], pl.concat(sample)
+    sampled = training.sort("hash").filter(rows_before < sample_rows)["student"]
+    own = scan_parquet(table).filter(pl.col("student").is_in(training["student"].implode()))
+    return count_tags(own), pl.concat(map(compacted, read_parts(table, sampled)))
 
 
 def _save(sequences: Sequences, path: Path) -> None:

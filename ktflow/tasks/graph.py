@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 from safetensors.numpy import save_file
 from safetensors.torch import load_file
 
-from ktflow.interactions.table import JOINER
 from ktflow.kt_models.base.corpus import Array
 from ktflow.kt_models.features.featurizer import Featurizer
+from ktflow.kt_models.features.vocabulary import tag_edges
 from ktflow.system.frames import read_parquet
 
 if TYPE_CHECKING:
@@ -23,22 +22,7 @@ log = logging.getLogger(__name__)
 
 def build_graph(features: Path, out: Path, min_share: float) -> None:
     vocabulary = Featurizer.load(features).vocabulary
-    tags = (
-        read_parquet(features / "tags.parquet")
-        .filter(pl.col("concepts") != "")
-        .with_columns(
-            pl.col("concepts").str.split(JOINER), share=pl.col("answers") / pl.sum("answers").over("question")
-        )
-        .explode("concepts")
-        .group_by("question", "concepts")
-        .agg(pl.sum("share"))
-        .filter(pl.col("share") >= min_share - 1e-9)
-    )
-    pairs = sorted(
-        (vocabulary.question_index[question], vocabulary.concept_index[concept])
-        for question, concept, _ in tags.iter_rows()
-    )
-    edges = np.ascontiguousarray(np.array(pairs, np.int64).reshape(-1, 2).T)
+    edges = tag_edges(read_parquet(features / "tags.parquet"), vocabulary, min_share)
     statistics = _describe(edges, len(vocabulary.questions), len(vocabulary.concepts))
 
     out.mkdir(parents=True)

@@ -57,12 +57,12 @@ class Dvc:
         graph = self.repo.index.graph.subgraph(own).reverse()
         return {stage.addressing: stage for stage in networkx.lexicographical_topological_sort(graph, own.get)}
 
-    def reproduce(self, name: str, run: Callable[[], object]) -> None:
+    def reproduce(self, name: str, run: Callable[[], object], force: bool = False) -> None:
         """Restores the stage's outputs from the cache or, in place of its command, calls `run`. Then records them."""
         stage = self.repo.stage.load_one(paths.PIPELINE, name)  # anew: a failed try pairs new inputs with old outputs
         with self.repo.scm_context(quiet=True):
             if " kt stage " in str(stage.cmd):
-                _run_in_place_of_command(stage, run)
+                _run_in_place_of_command(stage, run, force)
             else:  # a stage that the user added. DVC runs it through $SHELL, and a service account's may refuse
                 os.environ["SHELL"] = re.sub(r".*/(nologin|false)$", "/bin/sh", os.environ.get("SHELL", "/bin/sh"))
                 stage.reproduce()
@@ -110,16 +110,22 @@ def recorded_outputs(root: Path) -> Iterator[tuple[str, str]]:
 
 
 @rwlocked(read=["deps"], write=["outs"])  # type: ignore[untyped-decorator]
-def _run_in_place_of_command(stage: Any, run: Callable[[], object]) -> None:
+def _run_in_place_of_command(stage: Any, run: Callable[[], object], force: bool) -> None:
     """The steps of DVC's `Stage.run`."""
     stage.remove_outs()
-    try:
-        stage.repo.stage_cache.restore(stage)
-    except RunCacheNotFoundError:
+    if force or not _restored(stage):
         stage.save_deps()
         unlocked_repo(lambda _: run())(stage)
     stage.save()
     stage.commit()
+
+
+def _restored(stage: Any) -> bool:
+    try:
+        stage.repo.stage_cache.restore(stage)
+    except RunCacheNotFoundError:
+        return False
+    return True
 
 
 def _clear_dead_claims(root: Path) -> None:

@@ -1,6 +1,7 @@
 """Writes dvc.yaml from the declared stages, and migrates that of an earlier release."""
 
 import re
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -9,9 +10,9 @@ from ktflow.system.files import replace_bytes
 from ktflow.workspace import paths
 from ktflow.workspace.params_file import dump_yaml, inline_lists, parse_yaml
 from ktflow.workspace.stage import look_up
-from ktflow.workspace.stages import STAGES
+from ktflow.workspace.stages import ADDED_STAGES, AFRESH, STAGES
 
-FORMAT = 2
+FORMAT = 3
 ITEM = "${item}"
 HEADER = f"""\
 # The pipeline. `kt run` and `dvc repro` both run it.
@@ -46,21 +47,41 @@ def read_format(root: Path) -> int:
 
 
 def migrate_pipeline(root: Path, plan: dict[str, Any]) -> None:
-    """Format 1 lists only fingerprints under `params`. `dvc repro` can run it as it is, and a user's edits stay."""
+    """Adds the stages, parameters, inputs and outputs that an earlier format lacks. A user's edits stay."""
     if plan and (root / paths.LOCK).exists():  # `dvc repro` has run since the upgrade: keep what it did up to date
-        lock = parse_yaml((root / paths.LOCK).read_bytes(), paths.LOCK, "Delete it.", "rt")
-        for address, entry in lock["stages"].items():
-            name, _, model = address.partition("@")
-            if name in STAGES and model in ("", *plan["models"]) and paths.PLAN in entry.get("params", {}):
-                entry["params"][paths.PLAN].update({key: look_up(plan, key) for key in STAGES[name].parameters(model)})
-        replace_bytes(root / paths.LOCK, dump_yaml(lock))
-    text = re.sub(rb"workspace_format: *1", b"workspace_format: 2", (root / paths.PIPELINE).read_bytes())
+        _migrate_lock(root, plan)
+    text = re.sub(rb"workspace_format: *\d+", b"workspace_format: %d" % FORMAT, (root / paths.PIPELINE).read_bytes())
     pipeline = parse_yaml(text, paths.PIPELINE, typ="rt")
-    for name in (name for name in STAGES if name in pipeline["stages"] and _plan_keys(name)):
-        entry = pipeline["stages"][name].get("do", pipeline["stages"][name])
-        others = [item for item in entry.get("params", []) if paths.PLAN not in item]
-        entry["params"] = inline_lists([{paths.PLAN: _plan_keys(name)}, *others])
+    stages = pipeline["stages"]
+    if taken := [name for name in ADDED_STAGES if name in stages]:
+        raise UserError(f"ktflow now has a stage named {taken[0]}. Rename yours in {root / paths.PIPELINE}.")
+    for place, name in enumerate(STAGES):
+        if name in ADDED_STAGES:
+            stages.insert(place, name, _entry(name))
+        elif name in stages:
+            _migrate_entry(stages[name].get("do", stages[name]), name)
     replace_bytes(root / paths.PIPELINE, dump_yaml(pipeline))
+
+
+def _migrate_entry(entry: dict[str, Any], name: str) -> None:
+    fresh = _entry(name).get("do", _entry(name))
+    if "params" in fresh:
+        others = [item for item in entry.get("params", []) if paths.PLAN not in item]
+        entry["params"] = inline_lists([*fresh["params"], *others])
+    replaced = [AFRESH[path] for path in fresh.get("deps", []) if path in AFRESH]
+    for key in fresh.keys() & {"deps", "outs"}:
+        others = [item for item in entry.get(key, []) if item not in (*fresh[key], *replaced)]
+        entry[key] = inline_lists([*fresh[key], *others])
+
+
+def _migrate_lock(root: Path, plan: dict[str, Any]) -> None:
+    lock = parse_yaml((root / paths.LOCK).read_bytes(), paths.LOCK, "Delete it.", "rt")
+    for address, entry in lock["stages"].items():
+        name, _, model = address.partition("@")
+        if name in STAGES and model in ("", *plan["models"]) and paths.PLAN in entry.get("params", {}):
+            with suppress(KeyError):  # the plan is an earlier release's, so the stage must run anyway
+                entry["params"][paths.PLAN].update({key: look_up(plan, key) for key in STAGES[name].parameters(model)})
+    replace_bytes(root / paths.LOCK, dump_yaml(lock))
 
 
 def _entry(name: str) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from ktflow.workspace import paths
 from ktflow.workspace.stages import PRODUCERS
 
 WRITTEN = f"{paths.LOCAL}/ktflow_outputs.json"  # the files that ktflow has written here, and each report's MD5
-REPORTS = {paths.REPORT, paths.ALL_METRICS}  # users have files of these names, so their content counts too
+# Users have files of these names, so their content counts too.
+REPORTS = {paths.REPORT, paths.ALL_METRICS, paths.FORECAST, paths.BACKTEST, paths.BACKTEST_CHART}
 
 
 def refuse_foreign_files(root: Path, models: Iterable[str], also: Iterable[str] = ()) -> None:

@@ -9,18 +9,19 @@ from ktflow.kt_models import registered_models
 from ktflow.system.hashes import code_hash, files_hash, value_hash
 from ktflow.tasks.ingest.sources import locate_log, log_files
 from ktflow.workspace import paths
-from ktflow.workspace.dvc_file import read_format
+from ktflow.workspace.dvc_file import FORMAT, read_format
 from ktflow.workspace.outputs import refuse_foreign_files
 from ktflow.workspace.params import complete_params
 from ktflow.workspace.params_file import parse_params
 from ktflow.workspace.plan_file import Plan, home, read_plan
 from ktflow.workspace.stage import Params, look_up
-from ktflow.workspace.stages import STAGES
+from ktflow.workspace.stages import STAGES, TRAINING
 
 
 def check(root: Path, out: Path) -> None:
-    read_format(root)
-    out.write_text(json.dumps(plan_run(root, (root / paths.PARAMS).read_bytes()), indent=1))
+    if outdated := read_format(root) < FORMAT:
+        print("This dvc.yaml is of an earlier release, so it always trains afresh. Run `kt init` to migrate it.")
+    out.write_text(json.dumps(plan_run(root, (root / paths.PARAMS).read_bytes()) | {"outdated": outdated}, indent=1))
 
 
 def plan_run(root: Path, text: bytes) -> Plan:
@@ -41,9 +42,12 @@ def plan_run(root: Path, text: bytes) -> Plan:
 
 def make_plan(params: Params, log: str) -> Plan:
     """A fingerprint covers a stage's parameters and code. The log counts by `log`, its hash, and not by its place."""
+    params = params | {"recipe": _recipe(params)}
 
     def fingerprint(name: str, model: str = "") -> str:
         values = {key: look_up(params, key) for key in STAGES[name].parameters(model)}
+        if "recipe" in STAGES[name].context:
+            values["recipe"] = params["recipe"]
         if "data" in values:
             values["data"] = values["data"] | {"path": log, "questions": None}
         return value_hash(values, code_hash(STAGES[name].code), model and code_hash(registered_models()[model].module))
@@ -54,6 +58,16 @@ def make_plan(params: Params, log: str) -> Plan:
         if not stage.always_runs
     }
     return params | {"fingerprint": fingerprints}
+
+
+def _recipe(params: Params) -> dict[str, str]:
+    """A hash of each thing, but for the log itself, whose change calls for training afresh."""
+    recipe = {"data": value_hash(params["data"] | {"path": None, "questions": None})}
+    for model in params["models"]:
+        keys = (key for name in ("split", *TRAINING) for key in STAGES[name].parameters(model))
+        recipe |= {key: value_hash(look_up(params, key)) for key in keys}
+        recipe[f"the code of {model}"] = code_hash(registered_models()[model].module)
+    return recipe | {f"the code of {name}": code_hash(STAGES[name].code) for name in TRAINING}
 
 
 def log_hash(home: Path, data: dict[str, Any], memo: Path) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ktflow.system.hashes import value_hash
 from ktflow.workspace import paths
-from ktflow.workspace.stages import PRODUCERS, STAGES
+from ktflow.workspace.stages import AFRESH, PRODUCERS, STAGES
 
 Plan = dict[str, Any]  # Params, and `fingerprint`: stage -> hash, or stage -> model -> hash
 
@@ -18,7 +18,7 @@ def output_keys(plan: Plan, model: str) -> dict[str, str]:
     keys: dict[str, str] = {}
     for name, stage in STAGES.items():
         if own := plan["fingerprint"].get(name):
-            earlier = [keys[PRODUCERS[path]] for path in stage.deps.values()]
+            earlier = [keys[PRODUCERS[AFRESH.get(path, path)]] for path in stage.deps.values()]
             keys[name] = value_hash(own[model] if stage.per_model else own, earlier)
     return keys
 

@@ -11,7 +11,8 @@ from ktflow.errors import UserError
 from ktflow.kt_models import model_names
 from ktflow.system.files import replace_bytes
 from ktflow.system.processes import Worker, WorkerKilledError
-from ktflow.tasks.guard import ALLOW_SHRINK
+from ktflow.tasks.guard import ACCEPT_CHANGES
+from ktflow.tasks.snapshot import FULL
 from ktflow.workspace import paths
 from ktflow.workspace.create import prepare_workspace
 from ktflow.workspace.dvc_calls import Dvc, open_dvc
@@ -25,17 +26,19 @@ class Run:
     root: Path
     dvc: Dvc
     worker: Worker  # runs every stage, so that the run pays for its imports once
+    full: bool  # train afresh, even where DVC's cache has the result
     started: list[str] = field(default_factory=list)
 
     def stage(self, name: str) -> str | None:
         """Brings one stage up to date. Returns what it printed, or None if it already was."""
-        if not self.dvc.stages[name].changed():
+        forced = self.full and name.partition("@")[0] in ("snapshot", "pretrain", "train")
+        if not (forced or self.dvc.stages[name].changed()):
             return None
         self.started.append(name)
         print(f"--- {name}", flush=True)
         printed: list[str] = []
         try:
-            self.dvc.reproduce(name, lambda: printed.append(self.worker.call(run_stage, self.root, name)))
+            self.dvc.reproduce(name, lambda: printed.append(self.worker.call(run_stage, self.root, name)), forced)
         except WorkerKilledError as error:
             raise WorkerKilledError(f"The stage {name} stopped. {error} The next run resumes from there.") from None
         return "".join(printed)
@@ -53,17 +56,18 @@ def sole_use(root: Path) -> Iterator[Dvc]:
 
 
 @contextmanager
-def open_run(root: Path, changes: Changes, allow_shrink: bool = False) -> Iterator[Run]:
+def open_run(root: Path, changes: Changes, accept_changes: bool = False, full: bool = False) -> Iterator[Run]:
     """Checks the changes and writes them to params.yaml. The caller runs the stages."""
     model_names()  # finds users' models from the current folder, which DVC is about to leave
     prepare_workspace(root)
-    with sole_use(root) as dvc, closing(Worker({ALLOW_SHRINK: "1"} if allow_shrink else {})) as worker:
+    switches = {name: "1" for name, on in {ACCEPT_CHANGES: accept_changes, FULL: full}.items() if on}
+    with sole_use(root) as dvc, closing(Worker(switches)) as worker:
         text = worker.call(changed_params, root, changes)
         worker.call(plan_run, root, text)
         records = (root / paths.PARAMS, root / paths.LOCK)
         before = {path: path.read_bytes() if path.exists() else None for path in records}
         replace_bytes(root / paths.PARAMS, text)
-        run = Run(root, dvc, worker)
+        run = Run(root, dvc, worker, full)
         try:
             yield run
         except (UserError, PermissionError) as error:

@@ -1,6 +1,7 @@
 """Runs one stage in a workspace, and moves its outputs into place only once they are complete."""
 
 import io
+import json
 import logging
 import sys
 from contextlib import redirect_stdout
@@ -10,11 +11,12 @@ from filelock import FileLock
 
 from ktflow.errors import UserError
 from ktflow.system.files import explain_full_disk, remove
+from ktflow.system.hashes import value_hash
 from ktflow.workspace import paths
 from ktflow.workspace.outputs import install_outputs, remove_other_models
 from ktflow.workspace.plan_file import home, in_dvc_experiment, output_keys, read_plan
 from ktflow.workspace.stage import file_name
-from ktflow.workspace.stages import STAGES
+from ktflow.workspace.stages import ADDED_STAGES, AFRESH, PRODUCERS, STAGES
 
 
 class DiskFullError(UserError):
@@ -59,7 +61,16 @@ def _run(root: Path, name: str, model: str) -> None:
     stage, plan, drafts = STAGES[name], read_plan(root), root / paths.DRAFTS
     if name != "check" and not (plan and model in ("", *plan["models"])):
         raise UserError(f"{paths.PLAN} is missing or out of date. Use `kt run` or `dvc repro`.")
-    scratch = root / paths.CHECKPOINTS / model / name / (output_keys(plan, model)[name] if model else "")
+
+    def find(path: str, model: str = "") -> Path:
+        if plan.get("outdated") and PRODUCERS.get(path) in ADDED_STAGES:  # such a pipeline never runs them
+            return root / AFRESH[path] if path in AFRESH else drafts / "absent"
+        return root / path.format(model=model)
+
+    scratch = root / paths.CHECKPOINTS / model / name
+    if "scratch" in stage.context:
+        snapshot = find(paths.DECISION).exists() and json.loads(find(paths.DECISION).read_bytes())["table"]
+        scratch /= value_hash(output_keys(plan, model)[name], snapshot)
     if model:  # DVC has the model's earlier stages by now, so only this stage's own checkpoint can be of use
         for stale in set(scratch.parents[1].glob("*/*")) - {scratch}:
             remove(stale)
@@ -67,7 +78,7 @@ def _run(root: Path, name: str, model: str) -> None:
     remove(drafts)
     try:
         context = {"root": root, "home": home(root), "experiment": in_dvc_experiment(), "scratch": scratch}
-        stage.run(plan, lambda path, name: root / path.format(model=name), drafts, model, **context)
+        stage.run(plan, find, drafts, model, cache=root / paths.READ, **context)
         install_outputs(root, {out.format(model=model): drafts / file_name(out, model) for out in stage.outs.values()})
     finally:
         remove(drafts)

@@ -21,7 +21,7 @@ class Stage:
     deps: dict[str, str] = field(default_factory=dict)  # argument -> path, as are the next two
     untracked: dict[str, str] = field(default_factory=dict)  # read, but no reason to run again
     outs: dict[str, str] = field(default_factory=dict)
-    context: tuple[str, ...] = ()  # any of `root`, `home`, `experiment`, `model`, `scratch` and `on_epoch`
+    context: tuple[str, ...] = ()  # what it takes of the values that its caller may offer, such as `model` or `scratch`
     after: tuple[str, ...] = ()  # paths that DVC must bring up to date first
     plots: dict[str, dict[str, str]] = field(default_factory=dict)  # a file of the output `plots` -> DVC's options
     always_runs: bool = False
@@ -52,7 +52,8 @@ class Stage:
             of_all = "{model}" in path and not self.per_model
             arguments[name] = {one: find(path, one) for one in params["models"]} if of_all else find(path, model)
         arguments |= {name: out / file_name(path, model) for name, path in self.outs.items()}
-        arguments |= {name: value for name, value in (context | {"model": model}).items() if name in self.context}
+        offered = context | {"model": model, "recipe": params.get("recipe")}
+        arguments |= {name: value for name, value in offered.items() if name in self.context}
         out.mkdir(parents=True)
         resolve_name(self.function)(**arguments)
 

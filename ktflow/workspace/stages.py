@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from ktflow.interactions.students import FOLDS
-from ktflow.kt_models.base.config import Count, Range, Share, Whole
+from ktflow.kt_models.base.config import Count, Range, Share, Weight, Whole
 from ktflow.registry.version import DEFAULT_NAME
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.workspace import paths
@@ -39,6 +39,22 @@ class SplitParams:
 
 
 @dataclass(frozen=True)
+class SnapshotParams:
+    """When to train afresh. The first two are shares of the answers at the last full training."""
+
+    max_growth: Weight = 0.5  # that may be added
+    max_changed: Share = 0.05  # that may be corrected or deleted
+    max_drift: Share = 0.05  # of AUC, that the last model may lose on the new answers
+
+
+@dataclass(frozen=True)
+class UpdateParams:
+    epochs: Whole = 2
+    learning_rate_share: Share = 0.3  # of the model's own
+    rows: Annotated[int, Range(100)] = 300_000  # recent answers to tune on, at most
+
+
+@dataclass(frozen=True)
 class FeatureParams:
     prior_answers: Annotated[float, Range(0.1)] = 5.0  # that a question needs to outweigh its concepts' difficulty
     max_columns: Whole = 32  # context and outcome columns turned into features
@@ -69,8 +85,10 @@ class RegistryParams:
 
 _RUNTIME = ("seed", "device", "mixed_precision", "processes", "hosts")
 _PREPARED = {"features": paths.FEATURES, "screen": paths.SCREEN, "graph": paths.GRAPH}
+_SNAPSHOT = {"table": paths.SNAPSHOT_TABLE, "split": paths.SNAPSHOT_SPLIT}
 _LOG = {"table": paths.TABLE, "account": paths.ACCOUNT, "split": paths.SPLIT}
 _RESULTS = {"folders": paths.MODEL, "metrics": paths.METRICS, "plots": paths.PLOTS}
+_OUTLOOK = {"forecast": paths.FORECAST, "decision": paths.DECISION, "accepted": paths.ACCEPTED}
 
 STAGES = {
     "check": Stage(
@@ -85,15 +103,21 @@ STAGES = {
         "ktflow.tasks.ingest.stage:ingest_log",
         sections={"data": DataParams, "simulate": SimulateParams},
         outs={"table": paths.TABLE, "account": paths.ACCOUNT},
-        context=("home",),
+        context=("home", "cache"),
     ),
     "guard": Stage(
-        "ktflow.tasks.guard:guard",
+        "ktflow.tasks.guard.stage:guard",
         sections={"guard": GuardParams},
-        keys=("data.path",),
-        deps={"table": paths.TABLE},
-        untracked={"last_accepted": paths.ACCEPTED},
-        outs={"accepted": paths.ACCEPTED},
+        keys=("data",),
+        deps={"table": paths.TABLE, "account": paths.ACCOUNT},
+        untracked={
+            "last_accepted": paths.ACCEPTED,
+            "last_table": paths.ACCEPTED_TABLE,
+            "last_metrics": paths.ALL_METRICS,
+            "updated": paths.UPDATED,
+        },
+        outs={"accepted": paths.ACCEPTED, "accepted_table": paths.ACCEPTED_TABLE},
+        context=("overruled",),
         keeps_outs=True,
     ),
     "split": Stage(
@@ -103,10 +127,24 @@ STAGES = {
         after=(paths.ACCEPTED,),
         outs={"out": paths.SPLIT},
     ),
+    "snapshot": Stage(
+        "ktflow.tasks.snapshot:take_snapshot",
+        sections={"snapshot": SnapshotParams},
+        keys=("models",),
+        deps={"table": paths.TABLE, "split": paths.SPLIT, "accepted": paths.ACCEPTED},
+        untracked={
+            "last_table": paths.SNAPSHOT_TABLE,
+            "last_split": paths.SNAPSHOT_SPLIT,
+            "last_decision": paths.DECISION,
+        },
+        outs={"new_table": paths.SNAPSHOT_TABLE, "new_split": paths.SNAPSHOT_SPLIT, "decision": paths.DECISION},
+        context=("recipe",),
+        keeps_outs=True,
+    ),
     "features": Stage(
         "ktflow.tasks.features:build_features",
         sections={"features": FeatureParams},
-        deps={"table": paths.TABLE, "split": paths.SPLIT},
+        deps=_SNAPSHOT,
         outs={"out": paths.FEATURES},
     ),
     "screen": Stage(
@@ -146,19 +184,44 @@ STAGES = {
             "curve.csv": {"y": "valid_auc"},
         },
     ),
+    "update": Stage(
+        "ktflow.tasks.update.stage:update_model",
+        sections={"update": UpdateParams},
+        keys=("features.sample_rows", "graph.min_share", "seed", "device"),
+        deps={
+            "trained": paths.MODEL,
+            "features": paths.FEATURES,
+            "table": paths.TABLE,
+            "split": paths.SPLIT,
+            "snapshot_split": paths.SNAPSHOT_SPLIT,
+        },
+        outs={"out": paths.UPDATED},
+        context=("for_review",),
+    ),
+    "forecast": Stage(
+        "ktflow.workspace.forecast:forecast",
+        keys=("update",),
+        deps=_SNAPSHOT | {"folders": paths.MODEL},
+        outs={"out": paths.FORECAST},
+        context=("root",),
+    ),
     "report": Stage(
         "ktflow.tasks.report.stage:write_report",
-        deps=_LOG | {"screen": paths.SCREEN} | _RESULTS,
+        deps=_LOG | {"screen": paths.SCREEN} | _RESULTS | _OUTLOOK,
         outs={"out": paths.REPORT, "all_metrics": paths.ALL_METRICS},
     ),
     "register": Stage(
         "ktflow.tasks.register.stage:register",
         sections={"registry": RegistryParams},
         keys=("data",),
-        deps={"all_metrics": paths.ALL_METRICS},
-        untracked=_LOG | _RESULTS | {"accepted": paths.ACCEPTED, "params_file": paths.PARAMS, "lock_file": paths.LOCK},
+        deps={"all_metrics": paths.ALL_METRICS, "updated": paths.UPDATED},
+        untracked=_LOG | _RESULTS | _OUTLOOK | {"params_file": paths.PARAMS, "lock_file": paths.LOCK},
         context=("home", "experiment"),
         always_runs=True,  # DVC cannot see the MLflow store
     ),
 }
+TRAINING = ("features", "screen", "graph", "pretrain", "train")  # the stages that an update skips
+# Where nothing is ever updated, as in an experiment's trials, the table and the split stand in for their snapshot.
+AFRESH = {paths.SNAPSHOT_TABLE: paths.TABLE, paths.SNAPSHOT_SPLIT: paths.SPLIT}
+ADDED_STAGES = ("snapshot", "update", "forecast")  # the dvc.yaml of an earlier release lacks them
 PRODUCERS = {path: name for name, stage in STAGES.items() for path in stage.outs.values()}

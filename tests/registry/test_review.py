@@ -5,8 +5,18 @@ import pytest
 
 from ktflow.errors import UserError
 from ktflow.interactions.students import BINS, TEST_BINS, student_hash
+from ktflow.kt_models.evaluation import measure
+from ktflow.kt_models.tracer.tracer import Tracer
+from ktflow.registry import comparison as comparing
+from ktflow.registry.comparison import compare
+from ktflow.registry.loading import load_version
 from ktflow.registry.moves import read_moves
-from ktflow.registry.review import compare
+
+
+@pytest.fixture(autouse=True)
+def all_test_answers(monkeypatch):
+    """A review goes back in time until it has enough."""
+    monkeypatch.setattr(comparing, "ENOUGH_ANSWERS", 10**6)
 
 
 def champion(store):
@@ -118,3 +128,41 @@ def test_a_review_leaves_out_every_student_that_either_version_saw(earlier, stor
     else:
         with pytest.raises(UserError, match="not split by hash"):
             compare(store, store.table, store.find(3), store.find(2))
+
+
+@pytest.fixture(scope="module")
+def two_nights(make_run, school_log, new_store):
+    """Versions 1 and 2 have learnt from all students, until 50% and until 75% of the log."""
+    log = school_log.sort("time")
+    runs = [make_run(log.head(int(share * len(log))), models=["fused"]) for share in (0.5, 0.75)]
+    for run in runs:
+        run.update("fused")
+    return new_store(*runs), runs
+
+
+def test_held_out_copies_are_compared_on_test_students_answers_since_the_champions_last(two_nights, monkeypatch):
+    store, (first, second) = two_nights
+    monkeypatch.setattr(comparing, "ENOUGH_ANSWERS", 50)
+    monkeypatch.setattr(comparing, "ENOUGH_STUDENTS", 5)
+    found = compare(store, second.table, store.find(1), store.find(2))
+    table = pl.read_parquet(second.table).filter(~pl.col("student").is_in(seen_by(second)))
+    is_recent = table["time"] > pl.read_parquet(first.table)["time"].max()
+    assert found.held_out and found.since == table["time"].filter(is_recent).min()
+    for run, measures in ((first, found.champion_measures), (second, found.challenger_measures)):
+        expected = measure(Tracer.load(run.root / "fused/updated/held_out").score_table(table).filter(is_recent))
+        assert [measures[key] for key in ("n", "auc", "ece")] == pytest.approx(
+            [expected[key] for key in ("n", "auc", "ece")]
+        )
+
+    monkeypatch.setattr(comparing, "ENOUGH_ANSWERS", more := int(is_recent.sum()) + 100)
+    assert compare(store, second.table, store.find(1), store.find(2)).since == table["time"].sort()[-more]
+
+
+def test_the_versions_themselves_are_compared_on_answers_newer_than_both(two_nights, good_run, monkeypatch):
+    store, (_, second) = two_nights
+    monkeypatch.setattr(comparing, "ENOUGH_ANSWERS", 500)
+    found, table = compare(store, good_run.table, store.find(1), store.find(2)), pl.read_parquet(good_run.table)
+    is_later = table["time"] > pl.read_parquet(second.table)["time"].max()
+    expected = measure(load_version(store, store.find(2)).score_table(table).filter(is_later))
+    assert not found.held_out
+    assert [found.challenger_measures[key] for key in ("n", "auc")] == pytest.approx([expected["n"], expected["auc"]])

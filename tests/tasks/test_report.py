@@ -26,7 +26,8 @@ BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networ
 
 def written(run, out, account=None):
     files = run.table, account or run.root / "account.json", run.split, run.root / "screen"
-    write_report(*files, out, out.with_name("all_metrics.json"), **run.model_files)
+    outlook = (run.root / f"{name}.json" for name in ("forecast", "decision", "accepted"))
+    write_report(*files, *outlook, out, out.with_name("all_metrics.json"), **run.model_files)
     return out
 
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from ktflow.registry.outlook import Outlook
 from ktflow.tasks.register.summary import describe_results, results_table
 
 
@@ -15,4 +16,5 @@ def test_results_count_the_scored_test_students_and_caution_when_few(students, c
     }
     metrics.write_text(json.dumps({"dkt": {"valid": figures, "test": figures}}))
     assert [row["test students"] for row in results_table(metrics)] == [str(students)]
-    assert (f"Caution: these figures rest on {students} students" in describe_results(metrics, accepted)) == cautioned
+    printed = describe_results(metrics, accepted, Outlook({}, {}, {"simulated": False}))
+    assert (f"Caution: these figures rest on {students} students" in printed) == cautioned

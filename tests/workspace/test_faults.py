@@ -35,7 +35,7 @@ def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(workspace, tmp_path, b
     assert "epoch 40:" in second.printed
     assert predictions(workspace).equals(predictions(unbroken))
     assert registered(workspace)[0] == [1, 2]
-    assert not list(workspace.glob("work/.*/*"))
+    assert {path.parent.name for path in workspace.glob("work/.*/*")} <= {".read"}
 
 
 def test_a_run_killed_in_every_stage_ends_as_an_unbroken_one_and_can_be_moved(

@@ -32,12 +32,13 @@ def fingerprint(root, *settings):
 @pytest.mark.parametrize(
     ("setting", "stages"),
     [
-        ("deckt.train.epsilon=0.123", {"train@deckt"}),
-        ("deckt.pretrain.epochs=1", {"pretrain@deckt", "train@deckt"}),
-        ("dkt.network.width=8", {"pretrain@dkt", "train@dkt"}),
-        ("seed=7", {"pretrain@dkt", "train@dkt", "pretrain@deckt", "train@deckt"}),
-        ("screen.top_k=3", {"screen"}),
-        ("split.fold=1", {"split"}),
+        ("deckt.train.epsilon=0.123", {"snapshot", "train@deckt"}),
+        ("deckt.pretrain.epochs=1", {"snapshot", "pretrain@deckt", "train@deckt"}),
+        ("dkt.network.width=8", {"snapshot", "pretrain@dkt", "train@dkt"}),
+        ("seed=7", {"snapshot", *(f"{s}@{m}" for s in ("pretrain", "train", "update") for m in ("dkt", "deckt"))}),
+        ("screen.top_k=3", {"snapshot", "screen"}),
+        ("split.fold=1", {"snapshot", "split"}),
+        ("update.epochs=1", {"update@dkt", "update@deckt", "forecast"}),
         ("simulate.students=50", {"ingest"}),
         ("registry.auto_promote=true", set()),
     ],
@@ -58,9 +59,9 @@ def test_a_log_counts_by_its_content(tmp_path):
     log.write_text("two")
     os.utime(log, ns=(times.st_atime_ns, times.st_mtime_ns))
     second = fingerprint(tmp_path, "data.path=logs")
-    assert changed(first, second) == {"ingest"}
+    assert changed(first, second) == {"ingest", "guard"}
     (tmp_path / "logs/b.csv").write_text("more")
-    assert changed(second, fingerprint(tmp_path, "data.path=logs")) == {"ingest"}
+    assert changed(second, fingerprint(tmp_path, "data.path=logs")) == {"ingest", "guard"}
 
 
 def test_a_change_to_one_models_code_touches_only_that_model(tmp_path):
@@ -73,7 +74,8 @@ from ktflow.workspace.plan import plan_run
 print(json.dumps(plan_run(pathlib.Path("empty"), b"models: [dkt, deckt]")["fingerprint"]))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=copy.parent)
-    assert changed(fingerprint(tmp_path), json.loads(printed)) == {"pretrain@dkt", "train@dkt", "evaluate@dkt"}
+    own = {f"{stage}@dkt" for stage in ("pretrain", "train", "evaluate", "update")}
+    assert changed(fingerprint(tmp_path), json.loads(printed)) == {"snapshot", *own}
 
 
 @pytest.mark.parametrize("stage", [name for name, stage in STAGES.items() if not stage.always_runs])

@@ -106,7 +106,7 @@ def test_a_shrunken_log_is_refused_until_allowed(workspace, run_stages):
     with pytest.raises(UserError, match="has shrunk from"):
         run_stages(workspace)
     assert snapshot(workspace) == before
-    assert run_stages(workspace, allow_shrink=True) == ["ingest", "guard"]
+    assert run_stages(workspace, accept_changes=True, until="guard") == ["ingest", "guard"]
 
 
 def test_a_second_run_is_refused(workspace, shell):
@@ -148,9 +148,17 @@ def test_adding_changing_and_dropping_a_model_touch_only_that_model(workspace, r
     before = {path.name for path in workspace.glob("reports/**/*")}
     short = ["deckt.pretrain.epochs=1", "deckt.train.epochs=1"]
     added = run_stages(workspace, *short, models="dkt,deckt", until="report")
-    assert added == ["pretrain@deckt", "train@deckt", "evaluate@deckt", "report"]
-    assert run_stages(workspace, "deckt.train.epsilon=0.123", until="report") == added[1:]
-    assert run_stages(workspace, models="dkt", until="report") == ["report"]
+    assert added == [
+        "snapshot",
+        "pretrain@deckt",
+        "train@deckt",
+        "evaluate@deckt",
+        "update@deckt",
+        "forecast",
+        "report",
+    ]
+    assert run_stages(workspace, "deckt.train.epsilon=0.123", until="report") == [added[0], *added[2:]]
+    assert run_stages(workspace, models="dkt", until="report") == ["snapshot", "forecast", "report"]
     assert {path.name for path in workspace.glob("reports/**/*")} == before
     assert list(json.loads((workspace / "reports/metrics.json").read_text())) == ["dkt"]
     assert run_stages(workspace, until="report") == []

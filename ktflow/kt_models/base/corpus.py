@@ -1,7 +1,7 @@
 """A log as the networks get it: students' interactions as flat arrays, and what is known of the training students."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,17 @@ class Sequences:
     @property
     def position(self) -> Array:
         return np.arange(len(self)) - self.offsets[self.student]
+
+    def endings(self, kept: Array) -> "Sequences":
+        """The rows of a mask that takes the end of each history, or none of it. They see nothing before them."""
+        lengths, skipped = (np.bincount(self.student, mask).astype(np.int64) for mask in (kept, ~kept))
+        names = ("question", "concept_set", "correct", "features", "outcomes")
+        return replace(
+            self,
+            offsets=np.append(0, np.cumsum(lengths[lengths > 0])),
+            visible=np.maximum(self.visible - skipped[self.student], 0)[kept],
+            **{name: getattr(self, name)[kept] for name in names},
+        )
 
     def save(self, path: Path) -> None:
         save_file({name: np.ascontiguousarray(array) for name, array in vars(self).items()}, path)
@@ -86,6 +97,8 @@ class Corpus:
     concept_answers: Array  # [concepts] the same, 0 for NO_CONCEPT and UNKNOWN_CONCEPT
     edges: Array = field(default_factory=lambda: np.zeros((2, 0), np.int64))  # [2, E] question, concept
     screening: Screening = field(default_factory=Screening)
+    # In an updated model, `question_answers` as of the last full training. Questions admitted since come after these.
+    first_answers: Array = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @property
     def questions(self) -> int:
@@ -104,7 +117,7 @@ class Corpus:
 
     def save(self, folder: Path) -> None:
         fields = asdict(self)
-        arrays = {name: fields.pop(name) for name in ("question_answers", "concept_answers", "edges")}
+        arrays = {name: fields.pop(name) for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, folder / "corpus.safetensors")
         (folder / "corpus.json").write_text(json.dumps(fields))
 

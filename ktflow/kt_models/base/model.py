@@ -64,6 +64,9 @@ class Model(nn.Module):
     """
 
     Config: ClassVar[type[Any]]
+    updatable: ClassVar[bool] = (
+        False  # whether `inherit` suits it. If not, it is trained afresh whenever the log changes
+    )
 
     def __init__(self, config: Any, corpus: Corpus) -> None:
         super().__init__()
@@ -83,6 +86,14 @@ class Model(nn.Module):
     def pretraining(self) -> Phase | None:
         """The phase whose best weights start `train`."""
         return None
+
+    def inherit(self, state: dict[str, Tensor], corpus: Corpus) -> None:
+        """Takes the `state_dict` of this model as built for `corpus`, to which questions and concepts have been added.
+
+        The added ones come last, so each tensor keeps its rows, and any further rows stay as `__init__` made them.
+        """
+        for name, tensor in self.state_dict().items():
+            tensor[tuple(map(slice, state[name].shape))] = state[name]
 
     def after_step(self) -> None:
         """Called after each step of the optimiser."""

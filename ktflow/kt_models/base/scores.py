@@ -39,7 +39,11 @@ class Calibration:
     intercept: float = 0.0
 
     def __call__(self, logits: Array) -> Array:
-        return sigmoid(np.clip(self.slope * logits.astype(np.float64) + self.intercept, -MAX_LOGIT, MAX_LOGIT))
+        return self.slope * logits.astype(np.float64) + self.intercept
+
+
+def probability_of(logits: Array) -> Array:
+    return sigmoid(np.clip(logits, -MAX_LOGIT, MAX_LOGIT))
 
 
 def fit_calibration(logits: Array, correct: Array) -> Calibration:

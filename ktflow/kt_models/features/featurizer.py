@@ -23,8 +23,7 @@ MAX_DEVIATIONS = 8.0
 
 # A feature's centre and scale, by name. One that is not listed did not vary in training, and is left out.
 Scaling = dict[str, tuple[float, float]]
-# Training students fall into groups 1 to 10. View g of the statistics is fitted without group g, and feeds its rows.
-GROUPS = 10
+GROUPS = 10  # of training students: see `fit_views`
 SCALING_ROWS = 300_000
 MIN_SCALE = 0.05  # keeps a feature that hardly varies from exploding
 
@@ -103,13 +102,12 @@ def fit_featurizer(
     """The featurizer, and what its features and outcomes are. `group` is that of each row's student."""
     columns = fit_columns(sample, roles, max_columns)
     rows = encode_rows(sample, vocabulary, columns)
-    views = [fit_statistics(rows.take(group != view), vocabulary, columns, prior_answers) for view in range(GROUPS + 1)]
     featurizer = Featurizer(
         vocabulary=vocabulary,
         columns=columns,
         time_marks=None if np.isnan(rows.seconds).all() else roles.time_marks,
         prior_answers=prior_answers,
-        statistics={name: np.stack([view[name] for view in views]) for name in views[0]},
+        statistics=fit_views(rows, group, GROUPS, vocabulary, columns, prior_answers),
         conventions=roles.conventions,
     )
 
@@ -121,6 +119,14 @@ def fit_featurizer(
         [feature for feature, _ in features if feature.name in feature_scaling],
         [outcome for outcome, _ in outcomes if outcome.name in outcome_scaling],
     )
+
+
+def fit_views(
+    rows: Rows, group: Array, groups: int, vocabulary: Vocabulary, columns: list[Column], prior: float
+) -> Statistics:
+    """View 0 is fitted on all rows. View g is fitted without the students of group g, and feeds their rows."""
+    views = [fit_statistics(rows.take(group != view), vocabulary, columns, prior) for view in range(groups + 1)]
+    return {name: np.stack([view[name] for view in views]) for name in views[0]}
 
 
 def _fit_scaling(named: Named) -> Scaling:

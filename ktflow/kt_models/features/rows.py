@@ -24,7 +24,7 @@ class Rows:
     visible: Array
     question: Array  # the vocabulary's index
     question_key: Array  # tells unseen questions apart too
-    slot: Array  # see Vocabulary.slot
+    slot: Array  # see Vocabulary.slots
     concept_set: Array  # a row of the two tables below
     concept_sets: Array  # [U, K] the vocabulary's indices
     concept_keys: Array  # [U, K] tell unseen concepts apart too
@@ -72,15 +72,16 @@ def encode_rows(frame: pl.DataFrame, vocabulary: Vocabulary, columns: list[Colum
     first_row = np.flatnonzero(np.diff(student, prepend=-1))[student]
     question_key, questions = factorise(frame["question"])
     question = np.array([vocabulary.question_index.get(name, UNKNOWN_QUESTION) for name in questions], np.int64)
+    question = question[question_key]
     concept_set, concept_keys = _encode_concepts(frame, question_key, questions, vocabulary)
     missing = np.full(len(frame), np.nan, np.float32)
     return Rows(
         student=student,
         position=index - first_row,
         visible=_visible(frame, index - first_row),
-        question=question[question_key],
+        question=question,
         question_key=question_key,
-        slot=np.array([vocabulary.slot(name) for name in questions], np.int64)[question_key],
+        slot=vocabulary.slots(question, frame.select("question", "concepts").filter(question == UNKNOWN_QUESTION)),
         concept_set=concept_set,
         concept_sets=np.where(concept_keys < vocabulary.concept_count, concept_keys, UNKNOWN_CONCEPT),
         concept_keys=concept_keys,

@@ -57,7 +57,7 @@ def fit_statistics(rows: Rows, vocabulary: Vocabulary, columns: list[Column], pr
     statistics = {
         "concept": np.column_stack([concept_rate, adjusted_concept_rate]),
         "question": np.column_stack([*counts, *(traits[name] for name in QUESTION_TRAITS)]),
-        "nearby": _nearby(ease, evidence),
+        "nearby": _nearby(ease, evidence, vocabulary.places),
         "carry_over": _carry_over(rows, correct - rate, ability, questions),
         **{f"column/{item.name}": _column_table(rows, item, correct - rate, questions, prior) for item in columns},
     }
@@ -98,11 +98,11 @@ def _sequence_traits(rows: Rows, ease: Array, evidence: Array, rate: Array, prio
     }
 
 
-def _nearby(ease: Array, evidence: Array) -> Array:
+def _nearby(ease: Array, evidence: Array, places: Array) -> Array:
     """[slots, spans + 1] the mean ease of the other questions around each slot of the id order, and the blend of those
     that best predicts a question's own. Where the order means nothing, the blend is close to 0."""
     by_slot = np.zeros((2, 2 * len(ease) - 1))
-    by_slot[:, 1::2] = ease[1:], evidence[1:]
+    by_slot[:, 2 * places + 1] = ease[1:], evidence[1:]
     smoothed = []
     for span in NEARBY_SPANS:
         reach = 10 * span
@@ -113,7 +113,7 @@ def _nearby(ease: Array, evidence: Array) -> Array:
         total, weight = convolved[:, reach : reach + by_slot.shape[1]]
         smoothed.append(5 * total / (weight + 0.5))
     table = np.column_stack(smoothed)
-    known = table[1::2]
+    known = table[2 * places + 1]
     blend = np.linalg.solve((known.T * evidence[1:]) @ known + 0.5 * np.eye(len(smoothed)), known.T @ ease[1:])
     return np.column_stack([table, table @ blend])
 

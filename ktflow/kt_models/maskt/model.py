@@ -43,6 +43,7 @@ class Training(TrainingConfig):
 
 class MASKT(Model):
     Config = config_class(Network, Training, Restoration)
+    updatable = True
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)

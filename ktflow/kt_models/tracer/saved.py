@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from safetensors import numpy as arrays
 from safetensors.torch import load_file
 
 from ktflow.errors import UserError
@@ -12,10 +13,12 @@ from ktflow.kt_models.base.config import build_config
 from ktflow.kt_models.base.corpus import Corpus
 from ktflow.kt_models.base.model import Model
 from ktflow.kt_models.base.scores import Calibration
+from ktflow.kt_models.tracer.offsets import Offsets
 from ktflow.kt_models.training.checkpoint import WEIGHTS, save_weights
 
 # Raise it, and migrate in `load`, whenever a change would make a stored model load or predict differently.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+OFFSETS = "offsets.safetensors"
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class SavedModel:
     model: Model
     corpus: Corpus
     calibration: Calibration
+    offsets: Offsets | None = None  # from an update, on a log with dates
 
     def save(self, folder: Path) -> None:
         description = {
@@ -37,6 +41,8 @@ class SavedModel:
         (folder / "model.json").write_text(json.dumps(description, indent=2))
         save_weights(self.model, folder)
         self.corpus.save(folder)
+        if self.offsets:
+            arrays.save_file(vars(self.offsets), folder / OFFSETS)
 
     @classmethod
     def load(cls, folder: Path) -> "SavedModel":
@@ -48,8 +54,11 @@ class SavedModel:
                 f"The model {description.get('name')!r} in {folder} has format version {description['format_version']}"
                 f", and this ktflow reads up to format version {FORMAT_VERSION}. Upgrade ktflow."
             )
+        if description["format_version"] < 3 and description["name"] == "fused":
+            description["config"]["network"]["block_answers"] = (100, 600)
         corpus = Corpus.load(folder)
         network = model_class(description["name"], ModelCode(**description["code"]) if "code" in description else None)
         model = network(build_config(network.Config, description["config"]), corpus)
         model.load_state_dict(load_file(folder / WEIGHTS))
-        return cls(description["name"], model.eval(), corpus, Calibration(**description["calibration"]))
+        offsets = Offsets(**arrays.load_file(folder / OFFSETS)) if (folder / OFFSETS).exists() else None
+        return cls(description["name"], model.eval(), corpus, Calibration(**description["calibration"]), offsets)

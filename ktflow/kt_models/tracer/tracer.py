@@ -17,6 +17,7 @@ from ktflow.interactions.frames import ONLY_STUDENT, Reading, as_polars, read_hi
 from ktflow.interactions.table import Role
 from ktflow.kt_models.base.batching import read_sequences
 from ktflow.kt_models.base.corpus import Array
+from ktflow.kt_models.base.scores import probability_of
 from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.kt_models.features.rows import VISIBLE
 from ktflow.kt_models.tracer.question_bank import QuestionBank
@@ -200,9 +201,11 @@ class Tracer:
         if not len(rows):
             return {"p": np.empty(0)}
         parts = []
-        for part in _whole_students(rows):
-            readings = read_sequences(self.saved.model, self.featurizer.transform(self.featurizer.encode(part)))
-            parts.append({"p": self.saved.calibration(readings.pop("logit")), **readings})
+        for part in map(self.featurizer.encode, _whole_students(rows)):
+            readings = read_sequences(self.saved.model, self.featurizer.transform(part))
+            logits = self.saved.calibration(readings.pop("logit"))
+            logits = self.saved.offsets(logits, part) if self.saved.offsets else logits
+            parts.append({"p": probability_of(logits), **readings})
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -54,6 +54,17 @@ class Trainer:
                 f"{phase.name}.batch_size to {max(rows // 2, 1)} or less, or set device to cpu."
             ) from None
 
+    def tune(self, model: Model, epochs: int, learning_rate_share: float) -> None:
+        """A few more epochs for a trained model, on parts that hold some of the corpus. Nothing is validated."""
+        phase = model.training_phase()
+        config = phase.config.suited_to(self.corpus.interactions)
+        config = replace(config, epochs=epochs, learning_rate=learning_rate_share * config.learning_rate)
+        phase, optimizers = replace(phase, config=config), make_optimizers(model.to(self.device), config)
+        rows = sum(len(self.parts.load(path)) for path in self.parts.files("train"))
+        for epoch in range(epochs):
+            self._train_epoch(Objective(model, phase, self.bfloat16), model, model, phase, optimizers, epoch, rows)
+        model.eval()
+
     def validation_logits(self, model: Model, config: TrainingConfig) -> tuple[Array, Array]:
         """The logit and the answer of each validation interaction but a student's first."""
         model.eval()
@@ -66,7 +77,7 @@ class Trainer:
         return np.concatenate(logits), np.concatenate(correct)
 
     def _fit(self, model: Model, phase: Phase, checkpoint: Path) -> list[Epoch]:
-        config, best = phase.config, deepcopy(model)
+        config, best, total = phase.config, deepcopy(model), self.corpus.interactions
         validated = deepcopy(model) if config.averaging else model
         optimizers = make_optimizers(model.to(self.device), config)
         models = nn.ModuleList([model, best, validated]).to(self.device)
@@ -74,7 +85,7 @@ class Trainer:
         objective = self.group.averaging_gradients(Objective(model, phase, self.bfloat16))
 
         while len(curve) < config.epochs and _epochs_since_best(curve) < config.patience:
-            train_loss = self._train_epoch(objective, model, validated, phase, optimizers, len(curve))
+            train_loss = self._train_epoch(objective, model, validated, phase, optimizers, len(curve), total)
             valid_loss, valid_auc = self._validate(model, validated, phase)
             curve.append(Epoch(phase.name, len(curve) + 1, train_loss, valid_loss, valid_auc))
             _require_finite(valid_loss, phase, len(curve))
@@ -88,9 +99,17 @@ class Trainer:
         return curve
 
     def _train_epoch(
-        self, objective: nn.Module, model: Model, average: Model, phase: Phase, optimizers: list[Optimizer], epoch: int
+        self,
+        objective: nn.Module,
+        model: Model,
+        average: Model,
+        phase: Phase,
+        optimizers: list[Optimizer],
+        epoch: int,
+        total: int,
     ) -> float:
-        config, total = phase.config, self.corpus.interactions
+        """`total` is the number of rows in an epoch."""
+        config = phase.config
         # Seeded afresh, so that a resumed run draws what an unbroken one would.
         rng = np.random.default_rng([self.seed, epoch, *phase.name.encode()])
         torch.manual_seed(int(rng.integers(2**32)) + self.group.rank)

@@ -23,9 +23,9 @@ from ktflow.tasks.ingest.sources import locate_log
 from ktflow.tasks.ingest.table import table_parts
 
 
-def ingest(source: Path, out: Path, options: LogOptions) -> Account:
+def ingest(source: Path, out: Path, options: LogOptions, cache: Path | None = None) -> Account:
     """Writes Parquet or CSV. Students come in the order of their ids."""
-    log = Log(source, options)
+    log = Log(source, options, cache=cache)
     account = log.account
     with written_whole(out) as draft:
         facts, made = table_parts(log, draft.parent)
@@ -44,7 +44,14 @@ def ingest(source: Path, out: Path, options: LogOptions) -> Account:
 
 
 def ingest_log(
-    home: Path, table: Path, account: Path, path: str | None, students: int, seed: int, **options: Any
+    home: Path,
+    table: Path,
+    account: Path,
+    path: str | None,
+    students: int,
+    seed: int,
+    cache: Path | None = None,
+    **options: Any,
 ) -> None:
     """The paths of `path` and of the question table count from `home`. Without a `path`, the log is simulated."""
     if path is None:
@@ -54,7 +61,7 @@ def ingest_log(
         log.unlink()
     else:
         source, reading = locate_log(home, path, **options)
-        read = ingest(source, table, reading)
+        read = ingest(source, table, reading, cache)
     account.write_text(read.to_json(), encoding="utf-8")
     print(read.describe())
 

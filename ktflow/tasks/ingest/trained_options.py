@@ -18,6 +18,7 @@ from ktflow.tasks.ingest.formats.generic import CORRECT
 from ktflow.tasks.ingest.layout import matching
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.questions import UnrelatedTableError
+from ktflow.tasks.ingest.reading.archives import folder_logs
 from ktflow.tasks.ingest.reading.chunk import Chunk
 from ktflow.tasks.ingest.recognition import reader_for
 from ktflow.tasks.ingest.sources import check_source, question_table
@@ -61,11 +62,11 @@ def spool_history(
 def _fitted(source: Path, trained: LogOptions, reading: LogOptions) -> LogOptions:
     """Leaves out what `trained` says of columns that this log lacks, and a pass mark where there are no scores."""
     check_source(source)
-    chunks = reader_for(reading).read(source, leave_out=question_table(source, reading))
+    chunks = reader_for(reading).read(source, folder_logs(source, [], question_table(source, reading)))
     first = next(chunks, None)
     if first is None or first.header.roles:  # empty, or an interactions table, which describes itself
         return LogOptions()
-    table = next(reader_for(reading).read(Path(reading.questions)), None) if reading.questions else None
+    table = next(reader_for(reading).read(Path(reading.questions), []), None) if reading.questions else None
     columns = columns_of(first.header) + (columns_of(table.header) if table else [])
     mapped = {field: name for field, name in trained.map.items() if called(columns, name)}
     scored = trained.pass_mark is not None and mapped.get("correct") == trained.map.get("correct")

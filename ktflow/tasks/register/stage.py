@@ -3,10 +3,10 @@
 Each step can be repeated, so the next call completes one that was killed.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from ruamel.yaml import YAML
 
 from ktflow.errors import UserError
@@ -14,10 +14,12 @@ from ktflow.interactions.account import Account
 from ktflow.kt_models import model_names, registered_models
 from ktflow.kt_models.evaluation import TrainedModel, best_first, trained_models
 from ktflow.registry.moves import move_champion, read_moves
+from ktflow.registry.outlook import Outlook
 from ktflow.registry.publishing import publish
 from ktflow.registry.seen import remember_seen_students
 from ktflow.registry.store import Store
-from ktflow.registry.version import CHALLENGER, CHAMPION, Version
+from ktflow.registry.version import CHALLENGER, CHAMPION, HELD_OUT, SERVED, Version
+from ktflow.system.frames import scan_parquet
 from ktflow.system.hashes import code_hash, file_hash, value_hash
 from ktflow.tasks.register.summary import describe_aliases, describe_results
 
@@ -38,21 +40,25 @@ def register(
     split: Path,
     account: Path,
     accepted: Path,
+    forecast: Path,
+    decision: Path,
     all_metrics: Path,
     params_file: Path,
     lock_file: Path,
     folders: dict[str, Path],
     metrics: dict[str, Path],
     plots: dict[str, Path],
+    updated: dict[str, Path],
 ) -> None:
     """Into the store of `home`. A DVC `experiment` moves no alias."""
-    print(describe_results(all_metrics, accepted), flush=True)
+    outlook = Outlook.read(forecast, decision, accepted)
+    print(describe_results(all_metrics, accepted, outlook), flush=True)
     store, models = Store(home, name), trained_models(folders, metrics, plots)
     read = Account.from_json(account.read_text(encoding="utf-8"))  # not stored: its examples quote rows of the log
     facts = {
         "data_hash": _recorded_hash(lock_file, table),
         "log_options": {key: value for key, value in data.items() if key != "path"},
-        "simulated": json.loads(accepted.read_bytes())["simulated"],
+        "simulated": outlook.accepted["simulated"],
         "experiment": experiment,
         "interactions": read.interactions,
         "students": read.students,
@@ -60,14 +66,23 @@ def register(
     versions, added = {}, []
     with store.locked():
         for model in models:
-            fingerprint = _fingerprint(model, facts)
+            # A pipeline of an earlier release has no `update` stage.
+            served, copy = (updated[model.name] / part for part in (SERVED, HELD_OUT))
+            served, copies = (served, [copy]) if served.exists() else (model.folder, [])
+            fingerprint = value_hash(model.name, _folder_hash(served), facts["data_hash"], facts["log_options"])
             if not (found := store.newest(1, fingerprint=fingerprint)):
+                today = model.measured["test"]["auc"]
                 own = {
                     "fingerprint": fingerprint,
                     "code_hash": code_hash("ktflow.tasks.train", registered_models()[model.name].module),
                     "seen_students": remember_seen_students(store, split),
+                    "next_period_auc": outlook.expected_auc(today),
+                    HELD_OUT: bool(copies),
+                    **_descent(store, model, outlook.decision, table),
                 }
-                found = [publish(store, model, facts | own, _params(params_file, model), [params_file, lock_file])]
+                notes = outlook.sentences(today) + [f"Its parent is version {own.get('parent')}."] * ("parent" in own)
+                records = [params_file, lock_file, *copies]
+                found = [publish(store, model, served, facts | own, _params(params_file, model), records, notes)]
                 added.append(f"{model.name} as version {found[0].number}")
             versions[model.name] = found[0]
         print(f"Registered {', '.join(added)}." if added else "Nothing new to register.")
@@ -83,10 +98,21 @@ def register(
         print(describe_aliases(store.aliased(CHALLENGER), store.aliased(CHAMPION)))
 
 
-def _fingerprint(model: TrainedModel, facts: dict[str, Any]) -> str:
-    """A version's identity: the same model from the same table is one version, however often it is trained."""
-    files = {path.name: file_hash(path) for path in model.folder.iterdir()}
-    return value_hash(model.name, files, facts["data_hash"], facts["log_options"])
+def _folder_hash(folder: Path) -> dict[str, str]:
+    """The same model from the same table is one version, however often it is trained."""
+    return {path.name: file_hash(path) for path in folder.iterdir()}
+
+
+def _descent(store: Store, model: TrainedModel, decision: dict[str, Any], table: Path) -> dict[str, Any]:
+    """An updated version's parent is the one that was registered from the same full training."""
+    tags = {"trained": "afresh", "full_training": value_hash(_folder_hash(model.folder), decision.get("table"))}
+    if decision.get("updated"):
+        parents = store.newest(1, **tags)
+        tags |= {"trained": "updated", "parent_data_hash": decision["table"]}
+        tags |= {"parent": str(parents[0].number)} if parents else {}
+    if newest := scan_parquet(table).select(pl.max("^time$")).collect(engine="streaming").drop_nulls().rows():
+        tags["learnt_until"] = newest[0][0].isoformat()
+    return tags
 
 
 def _recorded_hash(lock_file: Path, table: Path) -> str:

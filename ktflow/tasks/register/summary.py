@@ -2,9 +2,11 @@
 
 import json
 from pathlib import Path
+from textwrap import fill
 
 from ktflow.kt_models.evaluation import caution
 from ktflow.registry.markdown import figure
+from ktflow.registry.outlook import Outlook
 from ktflow.registry.version import Version
 
 SIMULATED = "Results on SIMULATED students: they show that the pipeline works, not how a model does on a real log."
@@ -35,20 +37,20 @@ def results_title(accepted: Path) -> str:
     return SIMULATED if log["simulated"] else f"Results on {log['path']}"
 
 
-def describe_results(all_metrics: Path, accepted: Path) -> str:
+def describe_results(all_metrics: Path, accepted: Path, outlook: Outlook) -> str:
     rows = results_table(all_metrics)
     widths = {column: max(len(column), *(len(row[column]) for row in rows)) for column in rows[0]}
     lines = ["  ".join(map(str.ljust, line, widths.values())).rstrip() for line in [widths, *map(dict.values, rows)]]
-    first, *_ = json.loads(all_metrics.read_bytes()).values()
-    if warning := caution(first["test"]["students"]):
-        lines += ["", warning]
+    best = json.loads(all_metrics.read_bytes())[rows[0]["model"]]["test"]
+    for note in filter(None, [caution(best["students"]), *outlook.sentences(best["auc"])]):
+        lines += ["", fill(note, 120)]
     places = {
         "Report": str(all_metrics.parent / "report.html"),
         "Predictions": str(all_metrics.parent / "predictions"),
         "Registry": "kt ui, kt review",
         "Use the model": "kt predict, kt mastery, kt serve",
     }
-    if json.loads(accepted.read_bytes())["simulated"]:
+    if outlook.accepted["simulated"]:
         places["Your own log"] = "kt run --data PATH"
     return "\n".join(
         ["", results_title(accepted), "", *lines, "", *(f"{k:15}{place}" for k, place in places.items()), ""]

@@ -9,6 +9,7 @@ from ktflow.interactions.account import Account
 from ktflow.interactions.students import is_simulated
 from ktflow.kt_models.evaluation import caution, trained_models
 from ktflow.kt_models.tracer.tracer import Tracer
+from ktflow.registry.outlook import Outlook
 from ktflow.tasks.report import comparison
 from ktflow.tasks.report.comparison import Result, read_results
 from ktflow.tasks.report.drawing import render_page
@@ -20,7 +21,16 @@ TABLED_METRICS = {"accuracy": "Accuracy", "rmse": "RMSE", "log_loss": "Log loss"
 
 
 def write_report(
-    table: Path, account: Path, split: Path, screen: Path, out: Path, all_metrics: Path, **files: dict[str, Path]
+    table: Path,
+    account: Path,
+    split: Path,
+    screen: Path,
+    forecast: Path,
+    decision: Path,
+    accepted: Path,
+    out: Path,
+    all_metrics: Path,
+    **files: dict[str, Path],
 ) -> None:
     """`files` are the `folders`, `metrics` and `plots` of the models."""
     trained = trained_models(**files)
@@ -37,6 +47,7 @@ def write_report(
         account=Account.from_json(account.read_text(encoding="utf-8")),
         results=results,
         test_students=test_students,
+        outlook=Outlook.read(forecast, decision, accepted).sentences(results[0].test["auc"]),
         caution=caution(test_students),
         metrics=_metric_titles(results),
         intervals=comparison.interval_chart(results),

@@ -8,7 +8,7 @@ from ktflow.interactions.table import Roles
 from ktflow.kt_models.base.corpus import QUERIES, UNKNOWN_CONCEPT, UNKNOWN_QUESTION
 from ktflow.kt_models.features.contrasts import CONTEXT, contrast_pairs
 from ktflow.kt_models.features.featurizer import Featurizer, fit_featurizer
-from ktflow.kt_models.features.vocabulary import concept_key, fit_vocabulary
+from ktflow.kt_models.features.vocabulary import count_tags, fit_vocabulary
 
 TAGS = {"q1": ["add"], "q2": ["add", "carry"], "q10": ["carry"], "new": ["add"], "odd": ["unheard of"], "bare": []}
 
@@ -33,7 +33,7 @@ def log_of(student, answers, minutes=None, hints=None):
 def fit(time_marks="answering"):
     """q1 is right 3 times in 4, q2 twice and q10 never."""
     log = pl.concat([log_of(str(n), [("q1", int(n > 0)), ("q2", n % 2), ("q10", 0)]) for n in range(4)])
-    vocabulary = fit_vocabulary(log.group_by("question", concept_key()).len("answers"))
+    vocabulary = fit_vocabulary(count_tags(log.lazy()), log.with_columns(position=pl.int_range(12) % 3))
     roles = Roles({"hints": "outcome"}, time_marks)
     return fit_featurizer(log, np.repeat([1, 2, 3, 4], 3), vocabulary, roles, prior_answers=5, max_columns=9)[0]
 

@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -44,20 +45,26 @@ class Entry:
         return self.head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in self.head[:257]
 
 
-def open_entries(source: Path, skipped: list[str], leave_out: Path | None = None) -> Iterator[Entry]:
-    """Adds to `skipped` the names of the files that are no logs."""
+def folder_logs(folder: Path, skipped: list[str], leave_out: Path | None) -> list[str]:
+    """The names of the files to read, in order; none if it is no folder. Adds the others' to `skipped`."""
+    if not folder.is_dir():
+        return []
+    inside = leave_out and os.path.relpath(leave_out.resolve(), folder.resolve())
+    return _logs(skipped, "", [name for name in names_in(folder) if name != inside])
 
-    def logs(prefix: str, names: list[str]) -> list[str]:
-        chosen = names if prefix and len(names) == 1 else log_names(names)
-        skipped.extend(prefix + name for name in in_reading_order(list({*names} - {*chosen})))
-        return chosen
 
+def open_entries(source: Path, skipped: list[str], names: list[str]) -> Iterator[Entry]:
+    """A file, or the named files of a folder. Adds to `skipped` those files of an archive that are no logs."""
     if not source.is_dir():
-        yield from _open_file(str(source), source.name, logs, alone=True)
-        return
-    inside = leave_out and os.path.relpath(leave_out.resolve(), source.resolve())
-    for name in logs("", [name for name in names_in(source) if name != inside]):
-        yield from _open_file(f"{source}/{name}", name, logs, alone=False)
+        yield from _open_file(str(source), source.name, partial(_logs, skipped), alone=True)
+    for name in names:
+        yield from _open_file(f"{source}/{name}", name, partial(_logs, skipped), alone=False)
+
+
+def _logs(skipped: list[str], prefix: str, names: list[str]) -> list[str]:
+    chosen = names if prefix and len(names) == 1 else log_names(names)
+    skipped.extend(prefix + name for name in in_reading_order(list({*names} - {*chosen})))
+    return chosen
 
 
 @contextmanager

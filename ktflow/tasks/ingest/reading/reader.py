@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ktflow.errors import UserError, listed
+from ktflow.errors import UserError
 from ktflow.interactions.account import FILE, LINE
 from ktflow.interactions.options import setting
 from ktflow.tasks.ingest.options import LogOptions
@@ -35,13 +35,13 @@ class Reader:
     skipped: list[str] = field(default_factory=list)  # files and sheets that hold no log
     _student_numbers: Iterator[int] = field(default_factory=itertools.count)
 
-    def read(self, source: Path, leave_out: Path | None = None) -> Iterator[Chunk]:
-        """A log's rows, with a row an answer whatever shape its files have."""
-        return reshaped(self._tables(source, leave_out), self.options, self.recognise)
+    def read(self, source: Path, names: list[str]) -> Iterator[Chunk]:
+        """The rows of a file, or of a folder's named files, with a row an answer whatever shape they have."""
+        return reshaped(self._tables(source, names), self.options, self.recognise)
 
     def read_whole(self, source: Path | Entry) -> tuple[Header, pl.DataFrame]:
         """For a table that is small beside a log. It keeps its shape."""
-        tables = self._tables(source) if isinstance(source, Path) else self.read_entry(source)
+        tables = self._tables(source, []) if isinstance(source, Path) else self.read_entry(source)
         chunks = list(map(with_partitions, tables))
         if not chunks:
             raise UserError(f"{source.name} is empty: it holds no header and no rows.")
@@ -63,12 +63,8 @@ class Reader:
             else:
                 self.skipped.append(entry.name)
 
-    def _tables(self, source: Path, leave_out: Path | None = None) -> Iterator[Chunk]:
-        chunks = read_together(archives.open_entries(source, self.skipped, leave_out), self.score, self.read_entry)
-        if first := next(chunks, None):
-            yield from itertools.chain([first], chunks)
-        elif self.skipped not in ([], [source.name]):
-            raise UserError(f"{source} is empty of answers: no table was found in {listed(self.skipped, 10)}.")
+    def _tables(self, source: Path, names: list[str]) -> Iterator[Chunk]:
+        return read_together(archives.open_entries(source, self.skipped, names), self.score, self.read_entry)
 
     def _read_text(self, text: Text, alone: bool) -> Iterator[Chunk]:
         if json_records.START.match(text.peek(2000)):

@@ -1,0 +1,47 @@
+"""How much easier or harder each question and concept has lately been than the network expects."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ktflow.kt_models.base.corpus import UNKNOWN_CONCEPT, Array
+from ktflow.kt_models.base.scores import sigmoid
+from ktflow.kt_models.features.rows import Rows
+
+# Prior deviations, in logits.
+OVERALL_DEVIATION, CONCEPT_DEVIATION, QUESTION_DEVIATION = 0.1, 0.15, 0.5
+ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Offsets:
+    question: Array  # [questions]
+    variance: Array  # [questions] of each question's offset
+    concept: Array  # [concepts]
+
+    def __call__(self, logits: Array, rows: Rows) -> Array:
+        """A doubtful offset draws the logit towards 0, by the probit approximation to the logistic-normal integral."""
+        shifted = logits + self.question[rows.question] + rows.mean_over_concepts(self.concept[rows.pair_concept])
+        return shifted / np.sqrt(1 + np.pi / 8 * self.variance[rows.question])
+
+
+def fit_offsets(logits: Array, rows: Rows, weight: Array, questions: int, concepts: int) -> Offsets:
+    """A weighted logistic regression with normal priors, by Newton steps on one kind of offset at a time."""
+    every_row, pair_row = np.arange(len(rows)), rows.pairs[0]
+    pair_share = (rows.pair_concept > UNKNOWN_CONCEPT) / np.bincount(pair_row)[pair_row]
+    overall, concept, question = np.zeros(1), np.zeros(concepts), np.zeros(questions)
+    terms = [
+        (overall, OVERALL_DEVIATION, every_row, np.zeros_like(every_row), 1.0),
+        (concept, CONCEPT_DEVIATION, pair_row, rows.pair_concept, pair_share),
+        (question, QUESTION_DEVIATION, every_row, rows.question, 1.0),
+    ]
+    logits = logits.astype(np.float64)
+    for _ in range(ROUNDS):
+        for offsets, deviation, row, index, share in terms:
+            p = sigmoid(logits)
+            gradient = np.bincount(index, share * (weight * (rows.correct - p))[row], len(offsets))
+            precision = np.bincount(index, share * (weight * p * (1 - p))[row], len(offsets)) + deviation**-2
+            step = np.clip((gradient - offsets / deviation**2) / precision, -1, 1)  # short steps cannot overshoot
+            offsets += step
+            logits += np.bincount(row, share * step[index], len(rows))
+    return Offsets(*(values.astype(np.float32) for values in (question + overall, 1 / precision, concept)))

@@ -45,7 +45,7 @@ graph:
   min_share: 0.0
 update:
   epochs: 2
-  learning_rate_share: 0.3
+  learning_rate_share: 0.5
   rows: 300000
 registry:
   name: knowledge-tracer

@@ -59,7 +59,7 @@ def gains(tracer: Tracer, log: pl.DataFrame, cases: int) -> pl.Series:
 def main(workspace: Path = Path(), model: str = "champion", cases: int = 2000, students: int = 500) -> None:
     store, table = open_store(workspace), workspace / paths.TABLE
     version = store.find(model)
-    tracer, met = load_version(store, version), True
+    tracer, met = load_version(store, version, held_out=True), True
     print(f"Mastery of {version}")
     everyone = pl.scan_parquet(table).filter(position=0).select("student").collect().to_series()
     if version.simulated:

@@ -124,6 +124,7 @@ def compare(log: Path, python: Path, scratch: Path, akt: bool) -> None:
 
     ours.configure(ONE_QUICK_EPOCH)
     our_split = ours.stages("ingest", "split")
+    ours.stages("guard", "snapshot")
     export_for_pykt(ours.root, theirs)
     prepared = measure([*step, "prepare"], theirs)
     show("Log to split sequences", prepared.cpu, our_split.cpu, 25)

@@ -50,7 +50,7 @@ class SnapshotParams:
 @dataclass(frozen=True)
 class UpdateParams:
     epochs: Whole = 2
-    learning_rate_share: Share = 0.3  # of the model's own
+    learning_rate_share: Share = 0.5  # of the model's own
     rows: Annotated[int, Range(100)] = 300_000  # recent answers to tune on, at most
 
 

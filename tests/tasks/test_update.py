@@ -10,7 +10,7 @@ from ktflow.kt_models import dkt, model_names
 from ktflow.kt_models.base.scores import sigmoid
 from ktflow.kt_models.features.rows import encode_rows
 from ktflow.kt_models.features.vocabulary import Vocabulary
-from ktflow.kt_models.tracer.offsets import QUESTION_DEVIATION, fit_offsets
+from ktflow.kt_models.tracer.offsets import QUESTION_DEVIATION, drift, fit_offsets
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.tasks.update import sample
 
@@ -107,6 +107,16 @@ def test_offsets_find_what_the_logits_miss_and_doubt_what_they_have_not_seen():
     )
     frame = frame.with_columns(pl.col("correct").cast(pl.Int8), student=pl.lit("s"), concepts=pl.lit(["x"]))
     rows = encode_rows(frame, Vocabulary(names, ["x"] * 4, ["x"]), [])
-    offsets = fit_offsets(logits, rows, np.ones(30_000), questions=5, concepts=3)
+    offsets = fit_offsets(logits, rows, np.ones(30_000), strength=0.1, questions=5, concepts=3)
     np.testing.assert_allclose(offsets(logits, rows), logits + truth[question], atol=0.06)
-    assert offsets.variance[4] == pytest.approx(QUESTION_DEVIATION**2) and offsets.variance[1] < 1e-3
+    assert offsets.variance[4] == pytest.approx((0.1 * QUESTION_DEVIATION) ** 2) and offsets.variance[1] < 1e-3
+
+
+@pytest.mark.parametrize("deviation", [0, 0.2, 0.4])
+def test_drift_is_the_spread_of_the_questions_errors_beyond_chance(deviation):
+    rng, names = np.random.default_rng(0), list(map(str, range(1000)))
+    question, logits = rng.integers(1000, size=100_000), rng.normal(size=100_000)
+    correct = rng.random(100_000) < sigmoid(logits + rng.normal(0, deviation, 1000)[question])
+    frame = pl.DataFrame({"question": np.array(names)[question], "correct": correct.astype(np.int8), "student": "s"})
+    rows = encode_rows(frame.with_columns(concepts=pl.lit(["x"])), Vocabulary(names, ["x"] * 1000, ["x"]), [])
+    assert drift(logits, rows, np.ones(100_000)) == pytest.approx(deviation, abs=0.05)

@@ -9,7 +9,8 @@ from ktflow.kt_models.base.scores import sigmoid
 from ktflow.kt_models.features.rows import Rows
 
 # Prior deviations, in logits.
-OVERALL_DEVIATION, CONCEPT_DEVIATION, QUESTION_DEVIATION = 0.1, 0.15, 0.5
+OVERALL_DEVIATION, CONCEPT_DEVIATION, QUESTION_DEVIATION = 0.1, 0.25, 0.5
+OUTLIER = 3  # standard errors
 ROUNDS = 12
 
 
@@ -25,15 +26,35 @@ class Offsets:
         return shifted / np.sqrt(1 + np.pi / 8 * self.variance[rows.question])
 
 
-def fit_offsets(logits: Array, rows: Rows, weight: Array, questions: int, concepts: int) -> Offsets:
-    """A weighted logistic regression with normal priors, by Newton steps on one kind of offset at a time."""
+def drift(logits: Array, rows: Rows, weight: Array) -> float:
+    """The deviation of the questions' errors, in logits, beyond what chance gives. By the method of moments."""
+    error, variance = _errors(logits, rows, weight, 1)
+    precision = 1 / (1 + variance * QUESTION_DEVIATION**2) ** 2  # so that a few much answered questions do not decide
+    return float(np.sqrt(max(precision @ (error**2 - variance) / (precision @ variance**2 + 1e-9), 0)))
+
+
+def _errors(logits: Array, rows: Rows, weight: Array, questions: int) -> tuple[Array, Array]:
+    """Each question's sum of residuals, and its variance if the logits are right."""
+    p, question = sigmoid(logits), rows.question[weight > 0]
+    error, variance = (np.bincount(question, terms[weight > 0], questions) for terms in (rows.correct - p, p * (1 - p)))
+    return error, variance
+
+
+def fit_offsets(logits: Array, rows: Rows, weight: Array, strength: float, questions: int, concepts: int) -> Offsets:
+    """A weighted logistic regression with normal priors, by Newton steps on one kind of offset at a time.
+
+    `strength` scales the questions' prior deviation, unless a question's own error is far beyond chance.
+    """
+    error, variance = _errors(logits, rows, weight, questions)
+    evident = np.sqrt((error**2 - OUTLIER**2 * variance).clip(0)) / (variance + 1)
+    deviations = np.maximum(strength * QUESTION_DEVIATION, evident.clip(max=QUESTION_DEVIATION))
     every_row, pair_row = np.arange(len(rows)), rows.pairs[0]
     pair_share = (rows.pair_concept > UNKNOWN_CONCEPT) / np.bincount(pair_row)[pair_row]
     overall, concept, question = np.zeros(1), np.zeros(concepts), np.zeros(questions)
     terms = [
         (overall, OVERALL_DEVIATION, every_row, np.zeros_like(every_row), 1.0),
         (concept, CONCEPT_DEVIATION, pair_row, rows.pair_concept, pair_share),
-        (question, QUESTION_DEVIATION, every_row, rows.question, 1.0),
+        (question, deviations, every_row, rows.question, 1.0),
     ]
     logits = logits.astype(np.float64)
     for _ in range(ROUNDS):

@@ -27,7 +27,7 @@ class SavedModel:
     model: Model
     corpus: Corpus
     calibration: Calibration
-    offsets: Offsets | None = None  # from an update, on a log with dates
+    offsets: Offsets | None = None  # from an update
 
     def save(self, folder: Path) -> None:
         description = {

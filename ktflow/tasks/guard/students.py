@@ -8,15 +8,13 @@ import polars as pl
 
 from ktflow.interactions.changes import IS_NEW
 from ktflow.interactions.dates import start_of_newest
-from ktflow.interactions.table import JOINER
 from ktflow.kt_models.features.vocabulary import concept_key
 from ktflow.tasks.guard.change import MIN_STUDENTS, NEARLY_ALL, Change
 from ktflow.tasks.guard.outcomes import slope
 
 BREAK = timedelta(days=7)  # after a longer one, a new term may have begun
 FIRST_ANSWERS = 10  # that tell one history from another
-PERIODS, JUDGED_PERIODS = 30, 3  # that are looked through, for the latest with enough students
-RETURNING_SHARE = 0.2
+PERIODS, RETURNING_SHARE = 10, 0.2
 UNRELATED = 0.1  # a slope
 CLEAR_EVIDENCE = 0.1  # the mean log of a likelihood ratio
 
@@ -108,7 +106,7 @@ def _always_returned(change: Change, last: datetime, period: timedelta) -> bool:
     active = change.old.select("student", back).drop_nulls().unique().collect(engine="streaming")
     active = active.with_columns(known=pl.col("back") < pl.max("back").over("student"))
     shares = active.filter(pl.col("back") < pl.max("back")).group_by("back").agg(pl.mean("known"), pl.len())
-    known = shares.filter(pl.col("len") >= MIN_STUDENTS).sort("back")["known"].head(JUDGED_PERIODS)
+    known = shares.filter(pl.col("len") >= MIN_STUDENTS)["known"]
     return len(known) > 0 and (known > RETURNING_SHARE).all()
 
 
@@ -124,8 +122,7 @@ def _score_as_beginners(change: Change, lately: pl.Expr) -> bool:
 
 
 def _topic(concepts: pl.Expr) -> pl.Expr:
-    """An answer's first concept, or else its question."""
-    return concepts.str.split(JOINER).list.first().replace("", None).fill_null(pl.col("question")).alias("topic")
+    return concepts.replace("", None).fill_null(pl.col("question")).alias("topic")
 
 
 def _abilities_shuffled(change: Change) -> str | None:

@@ -18,15 +18,14 @@ HISTORY_ROWS = 4  # that may be featurized for each row that is tuned on
 
 @dataclass(frozen=True)
 class Sample:
-    """Whole histories. All of them go into the statistics. The other fields have an entry for each row."""
+    """Whole histories. All of them go into the statistics. The arrays have an entry for each row."""
 
     table: pl.DataFrame
     hash: Array  # of the student
     featurized: Array  # the histories that end in rows to tune on
     tuned: Array
-    weight: (
-        Array | None
-    )  # in the offsets: from 1 for the newest answer to a half, and 0 unless recent. None without dates
+    weight: Array  # in the offsets: 0 unless recent. With dates, it falls from 1 for the newest answer to a half
+    dated: bool
 
 
 def draw_sample(table: Path, students: pl.DataFrame, sample_rows: int, tuned_rows: int) -> Sample:
@@ -57,12 +56,13 @@ def draw_sample(table: Path, students: pl.DataFrame, sample_rows: int, tuned_row
     def of_student(name: str) -> Array:
         return look_up_students(rows, dict(students.select("student", name).iter_rows())).to_numpy()
 
-    featurized, first_recent, weight = of_student("featurized"), of_student("learnt"), None
+    featurized, first_recent, position = of_student("featurized"), of_student("learnt"), rows["position"].to_numpy()
+    weight = (position >= first_recent).astype(np.float64)
     if dates is not None:
         moment = rows.select(MOMENT).to_series()
         recent = (moment >= start).fill_null(False)
         first_recent = rows.select("student", old=~recent).select(pl.sum("old").over("student"))["old"].to_numpy()
         age = moment.rank(descending=True).fill_null(0).to_numpy() / max(int(recent.sum()), 1)
         weight = np.where(recent.to_numpy(), 0.5**age, 0)
-    tuned = featurized & (rows["position"].to_numpy() + CONTEXT >= first_recent)
-    return Sample(rows, of_student("hash"), featurized, tuned, weight)
+    tuned = featurized & (position + CONTEXT >= first_recent)
+    return Sample(rows, of_student("hash"), featurized, tuned, weight, dates is not None)

@@ -8,6 +8,7 @@ follows from two tables and the parameters.
 import logging
 import shutil
 from dataclasses import dataclass, replace
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,12 +19,12 @@ import torch
 
 from ktflow.interactions.students import BINS
 from ktflow.kt_models.base.batching import read_sequences
-from ktflow.kt_models.base.corpus import CONTRASTS, Corpus, Sequences
+from ktflow.kt_models.base.corpus import CONTRASTS, Array, Corpus, Sequences
 from ktflow.kt_models.base.devices import CPU, choose_device
 from ktflow.kt_models.base.model import Model
 from ktflow.kt_models.features.featurizer import Featurizer, fit_views
 from ktflow.kt_models.features.vocabulary import Vocabulary, count_answers, count_tags, fit_vocabulary, tag_edges
-from ktflow.kt_models.tracer.offsets import fit_offsets
+from ktflow.kt_models.tracer.offsets import drift, fit_offsets
 from ktflow.kt_models.tracer.saved import SavedModel
 from ktflow.kt_models.training.parts import Parts
 from ktflow.kt_models.training.trainer import Trainer
@@ -31,7 +32,10 @@ from ktflow.registry.version import HELD_OUT, SERVED
 from ktflow.system.frames import read_parquet, scan_parquet
 from ktflow.tasks.update.sample import draw_sample
 
-GROUPS = 4  # of students, as in `fit_views`. Fewer than in training: each costs a fit of the statistics
+GROUPS = 2  # of students, as in `fit_views`. Fewer than in training: each costs a fit of the statistics
+# Where questions are as they were, tuning and offsets would only fit noise. So their strength follows the drift.
+FULL_DRIFT = 0.15  # logits
+LEAST_STRENGTH = 0.15
 
 log = logging.getLogger(__name__)
 
@@ -89,11 +93,12 @@ class Update:
         featurizer, offsets = replace(featurizer, statistics=views), None
         if sample.tuned.any():
             histories, endings = rows.take(sample.featurized), sample.tuned[sample.featurized]
-            self._tune(model, corpus, featurizer.transform(histories, group[sample.featurized]).endings(endings), out)
-            if sample.weight is not None:
-                logits = read_sequences(model, featurizer.transform(histories).endings(endings))["logit"]
-                recent = self.saved.calibration(logits), rows.take(sample.tuned), sample.weight[sample.tuned]
-                offsets = fit_offsets(*recent, corpus.questions, corpus.concepts)
+            as_served = featurizer.transform(histories).endings(endings)
+            recent = rows.take(sample.tuned), sample.weight[sample.tuned]
+            strength = min(max(drift(self._logits(model, as_served), *recent) / FULL_DRIFT, LEAST_STRENGTH), 1)
+            tuned_on = featurizer.transform(histories, group[sample.featurized]).endings(endings)
+            self._tune(model, corpus, tuned_on, strength if sample.dated else LEAST_STRENGTH, out)
+            offsets = fit_offsets(self._logits(model, as_served), *recent, strength, corpus.questions, corpus.concepts)
         replace(self.saved, model=model, corpus=corpus, offsets=offsets).save(out)
         featurizer.save(out)
         return vocabulary
@@ -120,10 +125,13 @@ class Update:
             first_answers=corpus.question_answers,
         )
 
-    def _tune(self, model: Model, corpus: Corpus, sequences: Sequences, out: Path) -> None:
+    def _logits(self, model: Model, sequences: Sequences) -> Array:
+        return self.saved.calibration(read_sequences(model.eval(), sequences)["logit"])
+
+    def _tune(self, model: Model, corpus: Corpus, sequences: Sequences, strength: float, out: Path) -> None:
         with TemporaryDirectory(dir=out) as scratch:
             sequences.save(Path(scratch, "train-0.safetensors"))
             shutil.copyfile(self.features / CONTRASTS, Path(scratch, CONTRASTS))
             trainer = Trainer(corpus, Parts(Path(scratch), choose_device(self.device)), self.seed)
-            trainer.tune(model, self.epochs, self.learning_rate_share)
+            trainer.tune(model, ceil(strength * self.epochs), strength * self.learning_rate_share)
         model.to(CPU)

@@ -9,7 +9,7 @@ from ktflow.kt_models.base.scores import sigmoid
 from ktflow.kt_models.features.rows import Rows
 
 # Prior deviations, in logits.
-OVERALL_DEVIATION, CONCEPT_DEVIATION, QUESTION_DEVIATION = 0.1, 0.25, 0.5
+OVERALL_DEVIATION, CONCEPT_DEVIATION, QUESTION_DEVIATION = 0.1, 0.3, 0.7
 OUTLIER = 3  # standard errors
 ROUNDS = 12
 
@@ -27,7 +27,15 @@ class Offsets:
 
 
 def drift(logits: Array, rows: Rows, weight: Array) -> float:
-    """The deviation of the questions' errors, in logits, beyond what chance gives. By the method of moments."""
+    """The deviation of the questions' errors, in logits, beyond what chance gives.
+
+    A late change can cancel out over all rows, so the newer half, by weight, is measured by itself too.
+    """
+    return max(_spread(logits, rows, weight >= least) for least in np.quantile(weight[weight > 0], [0, 0.5]))
+
+
+def _spread(logits: Array, rows: Rows, weight: Array) -> float:
+    """By the method of moments."""
     error, variance = _errors(logits, rows, weight, 1)
     precision = 1 / (1 + variance * QUESTION_DEVIATION**2) ** 2  # so that a few much answered questions do not decide
     return float(np.sqrt(max(precision @ (error**2 - variance) / (precision @ variance**2 + 1e-9), 0)))

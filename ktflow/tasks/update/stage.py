@@ -34,7 +34,7 @@ from ktflow.tasks.update.sample import draw_sample
 
 GROUPS = 2  # of students, as in `fit_views`. Fewer than in training: each costs a fit of the statistics
 # Where questions are as they were, tuning and offsets would only fit noise. So their strength follows the drift.
-FULL_DRIFT = 0.15  # logits
+FULL_DRIFT = 0.3  # logits
 LEAST_STRENGTH = 0.15
 
 log = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ class Update:
         rows, group = featurizer.encode(sample.table), sample.hash // BINS**2 % GROUPS + 1
         views = fit_views(rows, group, GROUPS, vocabulary, featurizer.columns, featurizer.prior_answers)
         featurizer, offsets = replace(featurizer, statistics=views), None
-        if sample.tuned.any():
+        if sample.weight[sample.tuned].any():
             histories, endings = rows.take(sample.featurized), sample.tuned[sample.featurized]
             as_served = featurizer.transform(histories).endings(endings)
             recent = rows.take(sample.tuned), sample.weight[sample.tuned]

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -188,7 +188,8 @@ def test_the_time_of_an_import_makes_no_bundles(read):
 
 
 @settings(seeded, max_examples=6)
-@given(seeds, st.sampled_from([40, 150]), st.booleans())
+@example(seed=75847, students=40, retries=False)  # many runs of three are cut short to one answer
+@given(seed=seeds, students=st.sampled_from([40, 150]), retries=st.booleans())
 def test_summaries_of_later_answers_are_left_out_and_history_stays(read, seed, students, retries):
     log = read(csv(coin_flips(seed, students, retries).with_columns(**SUMMARIES, **HISTORIES)))
     assert log.roles.columns == dict.fromkeys(HISTORIES, "outcome")

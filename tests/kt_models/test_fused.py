@@ -11,7 +11,7 @@ from ktflow.kt_models.training.monotonicity import draw_contrasts, monotonicity_
 
 
 def distinct_vectors(answers):
-    embedding = QuestionEmbedding(Corpus([], [], 1, np.array([0, *answers]), np.zeros(2)), 4)
+    embedding = QuestionEmbedding(Corpus([], [], 1, np.array([0, *answers]), np.zeros(2)), 4, (100, 600))
     torch.nn.init.normal_(embedding.weight)
     vectors = embedding(torch.arange(len(answers) + 1))
     assert not vectors[0].any()

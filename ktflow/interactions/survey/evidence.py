@@ -211,7 +211,7 @@ class Evidence:
 
 
 def _constant_in_runs(code: np.ndarray, block: Block, counted: np.ndarray) -> bool:
-    """Apart from its usual value, such as 0 hints, the column's values hardly ever stand alone.
+    """Apart from its usual value, such as 0 hints, the column's values seldom stand alone, as a quiz's last answer may.
 
     Only a `counted` row between two such rows can show that.
     """
@@ -220,4 +220,4 @@ def _constant_in_runs(code: np.ndarray, block: Block, counted: np.ndarray) -> bo
     usual = np.bincount(code, counted).argmax()
     starts = ~repeats & (code != usual) & anywhere_in_run(block.continues, block.continues)
     starts &= counted & np.roll(counted, 1) & np.roll(counted, -1)
-    return bool(starts.sum() >= LEVELS and np.roll(repeats, -1)[starts].mean() > 0.8)
+    return bool(starts.sum() >= LEVELS and np.roll(repeats, -1)[starts].mean() > 2 / 3)

@@ -82,6 +82,8 @@ def _run(root: Path, name: str, model: str) -> None:
         install_outputs(root, {out.format(model=model): drafts / file_name(out, model) for out in stage.outs.values()})
     finally:
         remove(drafts)
-    if name == "report":  # only now, so that a refused run leaves the last results whole
+    # Only now, so that a refused run leaves the last results whole. DVC is yet to record these stages' inputs.
+    if name in ("forecast", "report"):
         remove_other_models(root, plan["models"])
+    if name == "report":
         remove(root / paths.CHECKPOINTS)

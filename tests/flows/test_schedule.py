@@ -118,7 +118,7 @@ def test_a_week(finished_workspace, tmp_path, schedule, ending, eventually, shel
 
     served.process.signal_all(signal.SIGINT)
     assert served.process.finish() == 0
-    assert "Error: The log logs has shrunk" in served.process.printed
+    assert "It has shrunk" in served.process.printed
     with pytest.raises(httpx.ConnectError):
         served.deployments()
 

@@ -9,6 +9,8 @@ import polars as pl
 import psutil
 import pytest
 
+from ktflow.kt_models.tracer.tracer import Tracer
+
 pytestmark = pytest.mark.slow
 
 CHECKOUT = Path(__file__).parents[2]
@@ -69,8 +71,9 @@ def test_a_run_killed_in_every_stage_ends_as_an_unbroken_one_and_can_be_moved(
     moved = root.rename(tmp_path / "moved")
     assert "Nothing new to register" in shell(moved, "dvc", "repro")
     shell(moved, "kt", "score", "logs", "--out", "scores.parquet")
-    both = predictions(moved).join(pl.read_parquet(moved / "scores.parquet"), on=["student", "position"], how="left")
-    assert both["p_right"].to_list() == pytest.approx(both["p"].to_list(), abs=1e-5)
+    served = Tracer.load(finished_workspace / "work/updated/dkt/served")
+    expected = served.score_table(pl.read_parquet(moved / "work/interactions.parquet"))["p"].to_list()
+    assert pl.read_parquet(moved / "scores.parquet")["p"].to_list() == pytest.approx(expected, abs=1e-5)
 
 
 def test_ctrl_c_ends_a_run_quietly(workspace, background):

@@ -44,7 +44,7 @@ def take_snapshot(
     max_drift: float,
 ) -> None:
     """`recipe` has a hash of each parameter and each stage's code that training rests on."""
-    current, found = file_hash(table, "md5"), json.loads(accepted.read_bytes())
+    found = json.loads(accepted.read_bytes())
     complete = all(path.exists() for path in (last_table, last_split, last_decision))
     last = json.loads(last_decision.read_bytes()) if complete else {}
     updated, drifted = False, False
@@ -54,11 +54,9 @@ def take_snapshot(
         why = "--full asks for it"
     elif changed := [name for name, value in recipe.items() if last["recipe"].get(name) != value]:
         why = f"there is a change in {listed(changed, 4)}"
-    elif file_hash(last_table, "md5") == current:
-        why, drifted = (
-            "the log is as it was at the last full training" if last["updated"] else last["why"],
-            last["drifted"],
-        )
+    elif file_hash(last_table) == file_hash(table):
+        why = "the log is as it was at the last full training" if last["updated"] else last["why"]
+        drifted = last["drifted"]
     else:
         before, now = (count_rows(scan_parquet(path)) for path in (last_table, table))
         new = sum(int(part[IS_NEW].sum()) for part in marked_parts(table, last_table))
@@ -82,7 +80,7 @@ def take_snapshot(
     for source, copy in zip(kept, (new_table, new_split), strict=True):
         shutil.copyfile(source, copy)
     made = {"updated": updated, "why": why, "drifted": drifted, "recipe": recipe}
-    decision.write_text(json.dumps(made | {"table": last["table"] if updated else current}, indent=1))
+    decision.write_text(json.dumps(made | {"table": file_hash(new_table, "md5")}, indent=1))
     log.info("%s: %s.", "Updating the models" if updated else "Training afresh", why)
 
 

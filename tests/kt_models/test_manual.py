@@ -123,7 +123,16 @@ def test_from_a_package_it_is_trained_cached_by_its_code_registered_and_served(
     assert stages_run(shell(workspace, "dvc", "repro", env=installed)) == ["check", "register"]
     (tmp_path / "site/my_models/gru.py").write_text(f"{SOURCE}# changed\n")
     again = stages_run(shell(workspace, "dvc", "repro", env=installed))
-    assert again == ["check", "pretrain@gru", "train@gru", "evaluate@gru", "register"]
+    assert again == [
+        "check",
+        "snapshot",
+        "pretrain@gru",
+        "train@gru",
+        "evaluate@gru",
+        "update@gru",
+        "report",
+        "register",
+    ]
 
     expected = pl.read_parquet(workspace / "reports/predictions/gru.parquet").row(0, named=True)
     with start_server("ktflow.cli", "serve", "--workspace", workspace, "--model", "gru", **installed) as service:

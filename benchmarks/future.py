@@ -39,7 +39,8 @@ def from_outside(log: Path) -> dict[str, Any]:
     rows = pl.read_csv(log, infer_schema=False).with_columns(position=pl.int_range(pl.len()).over("student"))
     times = pl.from_epoch(rows["time"].cast(pl.Int64))
     starts, scored, seconds = SIXTHS.starts(times.sort()), [], []
-    slices = [rows.filter(sum(times >= start for start in starts) == number) for number in range(len(starts) + 1)]
+    period = pl.Series(starts).search_sorted(times, side="right")
+    slices = [rows.filter(period == number) for number in range(len(starts) + 1)]
     with TemporaryDirectory() as folder:
         (logs := Path(folder, "logs")).mkdir()
         for number, part in enumerate(slices):

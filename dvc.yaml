@@ -87,7 +87,7 @@ stages:
     foreach: ${models}
     do:
       cmd: ${stage} update@${item}
-      params: [work/plan.json: [update, features.sample_rows, graph.min_share, seed, device, 'fingerprint.update.${item}']]
+      params: [work/plan.json: [update, mastery, features.sample_rows, graph.min_share, seed, device, 'fingerprint.update.${item}']]
       deps: ['work/models/${item}', work/features, work/interactions.parquet, work/split.parquet, work/snapshot/split.parquet]
       outs: ['work/updated/${item}']
   forecast:

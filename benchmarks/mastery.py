@@ -1,77 +1,138 @@
-"""Measures whether a registered model's mastery means what it says, on students that it has not seen.
+"""Prints the tables of docs/accuracy.md on mastery, for workspaces in which `kt run` has finished on a real log.
 
-    python benchmarks/mastery.py --workspace DIR [--model fused]
-
-For a model of the default simulation: the correlation with the simulator's true mastery, on a fresh class.
-For any model: how often a concept's mastery is higher after a right answer on it than after a wrong one, all else
-the same, on the test students of the workspace's log. It exits with 1 if a target is missed.
+python benchmarks/mastery.py WORKSPACE... [--model fused] [--side test]
 """
 
-import sys
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
 import typer
+from bkt import bkt_mastery
+from held_out import answers_of, trained_model
+from scipy.stats import binom
 
-from ktflow.interactions.table import read_parts
-from ktflow.kt_models.tracer.tracer import Tracer
-from ktflow.registry.loading import load_version
-from ktflow.registry.seen import unseen_students
-from ktflow.registry.store import open_store
-from ktflow.tasks.simulate import simulate
-from ktflow.workspace import paths
+from ktflow import Tracer
+from ktflow.kt_models import evaluation
+from ktflow.kt_models.base.scores import auc, logit, sigmoid
+from ktflow.kt_models.tracer.mastery.model import COVERAGE
+from ktflow.registry.markdown import table
 
-FRESH_SEED = 2**31  # another class on the same curriculum, which no default run trains on
-LEAST_CORRELATION, LEAST_SHARE = 0.8, 0.99
-
-
-def correlations(tracer: Tracer, students: int) -> tuple[float, float]:
-    """Pearson's, over every pair of a student and a concept, and over those that the student has practised."""
-    truth = simulate(students, FRESH_SEED)
-    if set(truth.mastery["concept"]) != set(tracer.concepts):
-        sys.exit("The model was trained on a simulated platform of another size. Train it on the default one.")
-    pairs = tracer.mastery(truth.log).join(truth.mastery, on=["student", "concept"], suffix="_true")
-    correlation = pl.corr("mastery", "mastery_true")
-    return pairs.select(correlation).item(), pairs.filter(pl.col("attempts") > 0).select(correlation).item()
+SEQUENCE = ("student", "concept")
+LEAST_ANSWERS, AWAY = 3, 20  # on the concept before leaving it, and on others before the return
+FOLLOWING = 10  # answers from the return on, at most, that an interval is checked against
+BLOCK, CASES = 10, 300
 
 
-def gains(tracer: Tracer, log: pl.DataFrame, cases: int) -> pl.Series:
-    """For random tagged answers and each of their concepts: mastery had it been right, less had it been wrong."""
-    log = log.with_row_index("row")
-    tagged = log.filter(pl.col("concepts").list.len() > 0)
-    chosen = tagged.sample(min(cases, len(tagged)), seed=0)
-    # The answer's own hints and time would contradict one of the two outcomes, so neither gets them.
-    outcomes = [name for name, role in tracer.columns.items() if role == "outcome" and name in log]
+def by_concept(answers: pl.DataFrame) -> pl.DataFrame:
+    return answers.select("student", "position", "correct", concept="concepts").explode("concept").drop_nulls()
+
+
+def returns(train: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
+    """The last answer before each return, with the yardsticks' mastery then, and the outcomes that followed."""
+    pairs, correct = by_concept(answers), pl.col("correct")
+    later = [correct.shift(-step).over(SEQUENCE) for step in range(1, FOLLOWING + 1)]
+    return pairs.with_columns(
+        bkt=bkt_mastery(by_concept(train), pairs),
+        running_mean=(correct.cum_sum() / correct.cum_count()).over(SEQUENCE),
+        answers=correct.cum_count().over(SEQUENCE),
+        away=(pl.col("position").shift(-1) - pl.col("position") - 1).over(SEQUENCE),
+        correct=later[0],
+        following=pl.concat_list(later).list.drop_nulls(),
+    ).filter(pl.col("answers") >= LEAST_ANSWERS, pl.col("away") > AWAY)
+
+
+def with_mastery(tracer: Tracer, answers: pl.DataFrame, cases: pl.DataFrame, last: int | None = None) -> pl.DataFrame:
+    """Asks for each case's `concept` with its student's history up to its `position`, as a caller would.
+
+    `last` replaces the outcome of that answer.
+    """
     found = []
-    for row, position, concepts in chosen.select("row", "position", "concepts").iter_rows():
-        before, answer = log[row - position : row], log[row].drop(outcomes)
-        right, wrong = (
-            tracer.mastery(pl.concat([before, answer.with_columns(correct=pl.lit(correct, pl.Int8))], how="diagonal"))
-            for correct in (1, 0)
-        )
-        found.append((right["mastery"] - wrong["mastery"]).filter(right["concept"].is_in(concepts)))
-    if not found:
-        sys.exit("No unseen student has answered a question with a concept.")
+    for some in cases.with_row_index("case").iter_slices(CASES):
+        rows = some.select("case", "student", end="position").join(answers, on="student", maintain_order="left_right")
+        rows = rows.filter(pl.col("position") <= pl.col("end")).with_columns(student=pl.col("case").cast(pl.String))
+        if last is not None:
+            rows = rows.with_columns(correct=pl.when(position=pl.col("end")).then(last).otherwise("correct"))
+        mastery = tracer.mastery(rows).rename({"student": "case"}).cast({"case": pl.UInt32})
+        found.append(some.join(mastery, on=["case", "concept"], maintain_order="left"))
     return pl.concat(found)
 
 
-def main(workspace: Path = Path(), model: str = "champion", cases: int = 2000, students: int = 500) -> None:
-    store, table = open_store(workspace), workspace / paths.TABLE
-    version = store.find(model)
-    tracer, met = load_version(store, version, held_out=True), True
-    print(f"Mastery of {version}")
-    everyone = pl.scan_parquet(table).filter(position=0).select("student").collect().to_series()
-    if version.simulated:
-        overall, practised = correlations(tracer, students)
-        print(f"Correlation with the truth, {students:,} new students: {overall:.3f} (target {LEAST_CORRELATION})")
-        print(f"The same, on practised concepts only: {practised:.3f}")
-        met &= overall >= LEAST_CORRELATION
-    gain = gains(tracer, next(read_parts(table, unseen_students(store, version, everyone))), cases).to_numpy()
-    share = float(np.mean(gain > 0))
-    print(f"Higher after a right answer, in {len(gain):,} cases: {share:.2%} (target {LEAST_SHARE:.0%})")
-    print(f"Median difference: {np.median(gain):.3f}")
-    sys.exit(not (met and share >= LEAST_SHARE))
+def coverage(cases: pl.DataFrame, width: float = 1) -> float:
+    """How often the number of right answers that followed lies in the middle 90% of what the interval implies.
+
+    The true chance cannot be seen, so the check allows for the luck of a few answers. Ties are counted in part.
+    """
+    low, high = (logit(cases[name].to_numpy())[:, None] for name in ("low", "high"))
+    normal = np.array([NormalDist().inv_cdf(share) for share in np.linspace(0.01, 0.99, 50)])
+    p = sigmoid((low + high) / 2 + width * (high - low) / 2 * normal / NormalDist().inv_cdf((1 + COVERAGE) / 2))
+    right, tried = (
+        count.to_numpy()[:, None].astype(int)
+        for count in (cases["following"].list.sum(), cases["following"].list.len())
+    )
+    below, up_to = (binom.cdf(count, tried, p).mean(1) for count in (right - 1, right))
+    inside = np.minimum(up_to, (1 + COVERAGE) / 2) - np.maximum(below, (1 - COVERAGE) / 2)
+    return float(np.mean(inside.clip(0) / (up_to - below + 1e-12)))
+
+
+def blocks(tracer: Tracer, answers: pl.DataFrame) -> tuple[float, float, float]:
+    """Ten right on A, ten wrong on B. The worst of random pairs: what a swap moves, A's lead, and what B costs A."""
+    single = answers.filter(pl.col("concepts").list.len() == 1).select(
+        "question", concept=pl.col("concepts").list.first()
+    )
+    pools = [pool for pool in single.partition_by("concept") if len(pool) >= 10 * BLOCK]
+    random, found = np.random.default_rng(0), []
+    for case in range(CASES // 3):
+        a, b = (
+            pools[index].sample(BLOCK, seed=case).with_columns(correct=correct, concepts="concept")
+            for index, correct in zip(random.choice(len(pools), 2, replace=False), (1, 0), strict=True)
+        )
+        first, swapped, alone = (
+            dict(tracer.mastery(pl.concat(parts)).select("concept", "mastery").rows())
+            for parts in ([a, b], [b, a], [a])
+        )
+        a, b = a["concept"][0], b["concept"][0]
+        moved = max(abs(first[name] - swapped[name]) for name in (a, b))
+        found.append((moved, min(first[a] - first[b], swapped[a] - swapped[b]), alone[a] - first[a]))
+    moved, lead, cost = np.array(found).T
+    return moved.max(), lead.min(), cost.max()
+
+
+def wrong_way(tracer: Tracer, answers: pl.DataFrame) -> int:
+    """Of random answers, each made right and then wrong: those that move their concept's mastery the wrong way."""
+    cases = by_concept(answers).filter(pl.col("position") > 0).sample(CASES, seed=0)
+    before = with_mastery(tracer, answers, cases.with_columns(pl.col("position") - 1))
+    right, wrong = (with_mastery(tracer, answers, cases, last).join(before, on="case") for last in (1, 0))
+    return int((right["mastery"] < right["mastery_right"]).sum() + (wrong["mastery"] > wrong["mastery_right"]).sum())
+
+
+def measure(workspace: Path, model: str, side: str) -> dict[str, str]:
+    tracer, answers = trained_model(workspace, model), answers_of(workspace, side)
+    cases = with_mastery(tracer, answers, returns(answers_of(workspace, "train"), answers))
+    areas = {
+        name: auc(cases["correct"].to_numpy(), cases[name].to_numpy()) for name in ("running_mean", "bkt", "mastery")
+    }
+    moved, lead, cost = blocks(tracer, answers)
+    return {
+        "Returns": f"{len(cases):,}",
+        "AUC of the running mean": f"{areas['running_mean']:.3f}",
+        "AUC of BKT with forgetting": f"{areas['bkt']:.3f}",
+        "AUC of mastery": f"{areas['mastery']:.3f}",
+        "Its calibration error": f"{evaluation.measure(cases.with_columns(p='mastery'))['ece']:.3f}",
+        "Coverage of its 90% interval": f"{coverage(cases):.3f}",
+        "The same with no width": f"{coverage(cases, 0):.3f}",
+        "Blocks: most that a swap moves": f"{moved:.3f}",
+        "Blocks: least lead of A": f"{lead:.3f}",
+        "Blocks: most that B costs A": f"{cost:.3f}",
+        f"Moves the wrong way, in {2 * CASES}": str(wrong_way(tracer, answers)),
+    }
+
+
+def main(workspaces: list[Path], model: str = "fused", side: str = "test") -> None:
+    results = [measure(workspace, model, side) for workspace in workspaces]
+    rows = [[name, *(result[name] for result in results)] for name in results[0]]
+    print(table(["", *(workspace.resolve().name for workspace in workspaces)], rows))
 
 
 if __name__ == "__main__":

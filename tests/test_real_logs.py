@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -16,12 +17,40 @@ def run(shell, folder, log, models, **options):
     return {name: sides["test"] for name, sides in json.loads((folder / "reports/metrics.json").read_text()).items()}
 
 
+def figures(shell, script, workspace, model="fused"):
+    """What a benchmark prints, by the name of each row."""
+    printed = shell(workspace, "python", Path(__file__).parents[1] / "benchmarks" / script, ".", "--model", model)
+    rows = [line.strip("| ").split("|") for line in printed.splitlines() if line.startswith("|")][2:]
+    return {name.strip(): float(value.replace(",", "")) for name, value in rows}
+
+
+def assert_sound_mastery(found, least):
+    assert (
+        max(least, found["AUC of the running mean"], found["AUC of BKT with forgetting"])
+        <= found["AUC of mastery"]
+        < 0.8
+    )
+    assert found["Its calibration error"] < 0.04 and 0.85 < found["Coverage of its 90% interval"] < 0.95
+    assert found["Blocks: most that a swap moves"] <= 0.05 and found["Blocks: least lead of A"] >= 0.2
+    assert found["Moves the wrong way, in 600"] == 0
+
+
+def test_mastery_on_a_log_with_times(shell, tmp_path, reference_data):
+    log = reference_data / "benchmarks/assist2017_timed.csv.gz"
+    shell(tmp_path, "kt", "run", "--data", log, "--models", "dkt", "--set", "dkt.train.epochs=1")
+    assert_sound_mastery(figures(shell, "mastery.py", tmp_path, "dkt"), 0.655)
+
+
 def test_accuracy_on_assist2009(shell, tmp_path, reference_data):
     metrics = run(shell, tmp_path, reference_data / "benchmarks/assist2009.csv.gz", "dkt,deckt,maskt,fused")
     for name, least in {"dkt": 0.75, "deckt": 0.77, "maskt": 0.78, "fused": 0.797}.items():
         assert least <= metrics[name]["auc"] < 0.82, name  # higher figures on this log come from leaks
         assert metrics[name]["n"] == 48_751
         assert metrics[name]["ece"] <= 0.015
+    assert_sound_mastery(figures(shell, "mastery.py", tmp_path), 0.725)
+    found = figures(shell, "recommendations.py", tmp_path)
+    assert found["Median distance from the target"] <= 0.05 and found["The same for a new student"] <= 0.1
+    assert min(found["Different questions in 60, always wrong"], found["The same, right one time in four"]) >= 55
 
 
 def test_hashed_question_ids_cost_little(make_run, reference_data):

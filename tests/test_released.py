@@ -74,6 +74,17 @@ def test_every_version_predicts_as_it_did_through_ktflow_and_through_mlflow(rele
         assert_predicts_as_it_did(released, name, load_tracer(root, name).score(log)["p"])
 
 
+@pytest.mark.filterwarnings("ignore:Fewer than")
+def test_every_version_gives_mastery_and_recommendations(root):
+    for name in MODELS:
+        tracer = load_tracer(root, name)
+        a, b = tracer.concepts[:2]
+        history = [{"question": f"new{n}", "concepts": a if n < 10 else b, "correct": n < 10} for n in range(20)]
+        mastery = dict(tracer.mastery(history, at="2030-01-01").select("concept", "mastery").rows())
+        assert mastery[a] - mastery[b] > 0.2
+        assert len(tracer.recommend(history)) and len(tracer.recommend([], target=0.6))
+
+
 @pytest.mark.parametrize("commands", [("kt run", "dvc repro"), ("dvc repro", "kt run", "dvc repro")])
 def test_the_workspace_goes_on_with_its_parameters_versions_and_aliases(released, root, shell, commands):
     (root / "logs/day2.csv").write_text("student,question,correct,time\nnew,q1,1,2025-01-01\nnew,q2,0,2025-01-02\n")

@@ -1,14 +1,18 @@
-"""What `kt score`, `kt predict` and `kt mastery` share: a registered model, a log, and the result's file."""
+"""What `kt score`, `predict`, `mastery` and `recommend` share: a registered model, a log, and the result's file."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from ktflow.interactions.frames import read_moment, read_selection
+from ktflow.kt_models.tracer.recommend import shortfall
 from ktflow.registry.loading import load_version
 from ktflow.registry.store import open_store
 from ktflow.system.frames import check_output, spool, write_frame
+from ktflow.tasks.ingest.candidates import read_selection_file, with_question_table
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.trained_options import overridden, spool_history, trained_options
 
@@ -32,6 +36,37 @@ class Scoring:
             print(f"Wrote {result.select(pl.len()).collect().item():,} rows from {self.version} to {self.out}")
             for line in _unmatched_ids(self.tracer.questions, self.history, candidates):
                 print(line)
+
+    def selection(self, path: Path) -> pl.DataFrame:
+        """The file of `--among` or `--exclude`. Says what in it matches nothing."""
+        rows = read_selection_file(path, self.options)
+        if self.options.questions:
+            rows = with_question_table(rows, self.options, self.tracer.questions)
+        rows = read_selection(rows, self.tracer.reading, path.name)
+        whole = rows.filter(pl.col("question").is_null())["concepts"].explode()
+        for kind, ids, known in (
+            ("Questions", rows["question"], self.tracer.questions),
+            ("Concepts", whole, self.tracer.concepts),
+        ):
+            subject = f"{kind} in {path.name} that the model has not seen"
+            for line in _count(subject, ids.drop_nulls(), pl.Series(known, dtype=pl.String)):
+                print(line)
+        return rows
+
+    def note_missing_times(self, moment: datetime | None) -> None:
+        if moment and "time" not in self.history.collect_schema():
+            print("The log has no times, so --at changed nothing.")
+
+    def note_short_lists(self, lengths: list[int], count: int) -> None:
+        """`lengths` are those of the lists that are not empty."""
+        students = len(_distinct(self.history, "student"))
+        if short := students - lengths.count(count):
+            empty = students - len(lengths)
+            print(f"Students with a short list: {short:,} of {students:,}, {empty:,} with none. {shortfall(count)}")
+
+
+def moment_of(at: str | None, given: LogOptions) -> datetime | None:
+    return None if at is None else read_moment(at, given.dates)
 
 
 def _unmatched_ids(known_questions: Sequence[str], history: pl.LazyFrame, candidates: pl.DataFrame | None) -> list[str]:

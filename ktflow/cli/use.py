@@ -1,20 +1,27 @@
-"""Commands that put a registered model to use: score, predict, mastery and serve."""
+"""Commands that put a registered model to use: score, predict, mastery, recommend and serve."""
 
 import os
+import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ktflow.cli.options import Workspace, reads_a_log
+from ktflow.interactions.limits import RECOMMENDATIONS
 from ktflow.registry.version import CHAMPION
 from ktflow.tasks.ingest.options import LogOptions
+
+if TYPE_CHECKING:
+    import polars as pl
 
 commands = typer.Typer()
 
 Model = Annotated[str, typer.Option(metavar="M", help="An alias, a version number, or a model name for its newest.")]
 History = Annotated[Path, typer.Option(metavar="LOG", help="The students' answers so far.")]
 Out = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the result: .parquet or .csv.")]
+At = Annotated[str | None, typer.Option(metavar="TIME", help="As of this date. Default: each student's last answer.")]
+SELECTION = "a column `question` or `concept`, and perhaps `student`"
 
 FIXED_BY_TRAINING = ("context", "outcome", "ignore", "time_marks", "keep_students")
 
@@ -58,13 +65,49 @@ def predict(
 @commands.command()
 @reads_a_log(without=FIXED_BY_TRAINING)
 def mastery(
-    given: LogOptions, history: History, out: Out, model: Model = CHAMPION, workspace: Workspace = Path()
+    given: LogOptions, history: History, out: Out, at: At = None, model: Model = CHAMPION, workspace: Workspace = Path()
 ) -> None:
-    """Write each student's mastery of each concept, and their attempts at it."""
-    from ktflow.cli.scoring import Scoring
+    """Write each student's mastery of each concept, with its interval and status."""
+    from ktflow.cli.scoring import Scoring, moment_of
 
+    moment = moment_of(at, given)
     scoring = Scoring(workspace, model, history, given, out)
-    scoring.write(map(scoring.tracer.mastery, scoring.parts))
+    scoring.write(scoring.tracer.mastery(part, moment) for part in scoring.parts)
+    scoring.note_missing_times(moment)
+
+
+@commands.command()
+@reads_a_log(without=FIXED_BY_TRAINING)
+def recommend(
+    given: LogOptions,
+    history: History,
+    out: Out,
+    count: Annotated[int, typer.Option(min=1, max=RECOMMENDATIONS, help="Questions for each student, at most.")] = 5,
+    target: Annotated[float, typer.Option(help="The chance of success to aim for.")] = 0.7,
+    among: Annotated[Path | None, typer.Option(metavar="FILE", help=f"Keep to these: {SELECTION}.")] = None,
+    exclude: Annotated[Path | None, typer.Option(metavar="FILE", help=f"Leave these out: {SELECTION}.")] = None,
+    at: At = None,
+    model: Model = CHAMPION,
+    workspace: Workspace = Path(),
+) -> None:
+    """Write what each student should practise next, the best first, and why."""
+    from ktflow.cli.scoring import Scoring, moment_of
+    from ktflow.kt_models.tracer.recommend import ShortListWarning
+
+    warnings.simplefilter("ignore", ShortListWarning)  # counted for the whole log instead
+    moment = moment_of(at, given)
+    scoring = Scoring(workspace, model, history, given, out, *filter(None, (among, exclude)))
+    kept, left_out = (path and scoring.selection(path) for path in (among, exclude))
+    lengths: list[int] = []
+
+    def recommended(part: "pl.LazyFrame") -> "pl.DataFrame":
+        chosen = scoring.tracer.recommend(part, count, target, kept, left_out, moment)
+        lengths.extend(chosen["student"].unique_counts())
+        return chosen
+
+    scoring.write(map(recommended, scoring.parts))
+    scoring.note_missing_times(moment)
+    scoring.note_short_lists(lengths, count)
 
 
 @commands.command()

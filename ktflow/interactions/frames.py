@@ -2,9 +2,10 @@
 
 import sys
 import warnings
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -17,6 +18,7 @@ from ktflow.interactions.conventions import Conventions
 from ktflow.interactions.fields import ORDER_KEYS, FieldRules, with_concepts
 from ktflow.interactions.ids import respelt
 from ktflow.interactions.json_columns import cell_text, json_column
+from ktflow.interactions.options import DateOrder
 from ktflow.interactions.order import Order, find_order
 from ktflow.interactions.times import TimeReader, may_be_durations
 
@@ -82,6 +84,37 @@ def read_queries(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     """`student`, `question`, `concepts`, and whichever of `time` and the extras the frame has, in the frame's order."""
     with _about("candidates"):
         return to_queries(_read_cells(frame, QUERY_FIELDS, reading), TimeReader(None)).drop(LINE)
+
+
+def read_selection(given: Any, reading: Reading, subject: str) -> pl.DataFrame:
+    """`question`, `concepts` and perhaps `student`, from a frame or a list of question ids. A row that has no
+    `question` stands for all those of its concepts."""
+    if isinstance(given, str):
+        raise UserError(f"`{subject}` takes a list of questions or a frame, not one text.")
+    if isinstance(given, Iterable) and not isinstance(given, dict) and not hasattr(given, "columns"):
+        given = [item if isinstance(item, dict) else {"question": item} for item in given]
+    frame = as_polars(given)
+    if "concept" in frame and "concepts" not in frame:
+        frame = frame.rename({"concept": "concepts"})
+    with _about(f"questions of `{subject}`"):
+        has_ids = "question" in frame or "concepts" not in frame
+        ids = frame if has_ids else frame.with_columns(question=pl.lit(None, pl.String))
+        rows = _read_cells(ids, ("student", "question", "concepts"), replace(reading, extras={}))
+        if "student" in frame:
+            cells.refuse(rows, rows["student"].fill_null(""), rows["student"].is_null(), "A row has no student", "")
+    return rows.select(*["student"] * ("student" in frame), "question", concepts=cells.as_list(pl.col("concepts")))
+
+
+def read_moment(value: Any, dates: DateOrder | None = None) -> datetime:
+    """A date or time in any spelling that a log may have, as UTC."""
+    rows, times = as_polars({"time": [value]}).with_row_index(LINE), TimeReader(dates)
+    with suppress(UserError):
+        is_typed = rows["time"].dtype in (pl.Datetime, pl.Date)
+        text = rows["time"] if is_typed else cells.clean(rows, "time")
+        moment = times.read(rows, text)[times.settle()].item()
+        if moment and (is_typed or not may_be_durations(text)):
+            return moment
+    raise UserError(f"{str(value)[:40]!r} is no clear date. Write it like 2024-01-31 or 2024-01-31 14:05:00.")
 
 
 def to_queries(rows: pl.DataFrame, times: TimeReader) -> pl.DataFrame:

@@ -6,3 +6,4 @@ COLUMNS = 5_000
 CONCEPTS_A_QUESTION = 200
 EXPANSION = 300  # times its packed size, for an archive that unpacks to more than EXPANSION_FREE_BYTES
 EXPANSION_FREE_BYTES = 64 * 2**20
+RECOMMENDATIONS = 100  # for one student

@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import secrets
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
 from typing import Any
@@ -18,6 +19,7 @@ from ktflow.errors import UserError
 from ktflow.interactions.cells import split_on_bars
 from ktflow.interactions.frames import ANSWER_FIELDS
 from ktflow.interactions.json_columns import json_column
+from ktflow.kt_models.tracer.recommend import ShortListWarning, shortfall
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.service import schemas
 from ktflow.service.champion import Champion
@@ -38,6 +40,7 @@ def create_app(champion: Champion, token: str = "") -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers={RequestValidationError: _invalid, UserError: _invalid},
     )
+    warnings.simplefilter("ignore", ShortListWarning)  # the answer has a `note` instead
     if token:
         app.add_middleware(RequireToken, token=token)
     workers = anyio.CapacityLimiter(CONCURRENT_PREDICTIONS)
@@ -59,17 +62,21 @@ def create_app(champion: Champion, token: str = "") -> FastAPI:
         return await answer("predictions", ask, len(request.history) + len(request.candidates) <= QUICK_ROWS)
 
     @app.post("/mastery")
-    async def mastery(request: schemas.HistoryRequest) -> schemas.MasteryResponse:
-        """For each concept, the chance that the student now answers its typical questions correctly."""
-        return await answer("mastery", lambda tracer: tracer.mastery(_frame(request.history, tracer)))
+    async def mastery(request: schemas.MasteryRequest) -> schemas.MasteryResponse:
+        """For each concept, the chance of a right answer when the student next comes to it."""
+        return await answer("mastery", lambda tracer: tracer.mastery(_frame(request.history, tracer), request.at))
 
     @app.post("/recommend")
     async def recommend(request: schemas.RecommendRequest) -> schemas.RecommendResponse:
-        """Questions near the target chance of success, on the student's weakest concepts."""
-        return await answer(
-            "recommendations",
-            lambda tracer: tracer.recommend(_frame(request.history, tracer), request.count, request.target),
-        )
+        """Questions near the target chance of success, on the concepts that need work."""
+
+        def ask(tracer: Tracer) -> pl.DataFrame:
+            among, exclude = _selection(request.among, tracer), _selection(request.exclude, tracer)
+            history = _frame(request.history, tracer)
+            return tracer.recommend(history, request.count, request.target, among, exclude, request.at)
+
+        found = await answer("recommendations", ask)
+        return found | {"note": shortfall(request.count) if len(found["recommendations"]) < request.count else None}
 
     @app.get("/health")
     async def health() -> schemas.Health:
@@ -92,6 +99,13 @@ def _frame(rows: Sequence[Mapping[str, Any]], tracer: Tracer) -> pl.DataFrame:
     if len({concept for cell in cells for concept in split_on_bars(cell or "")}) > schemas.MAX_CONCEPTS_MET:
         raise UserError(f"A request may name at most {schemas.MAX_CONCEPTS_MET:,} different concepts.")
     return frame
+
+
+def _selection(items: Sequence[Any] | None, tracer: Tracer) -> pl.DataFrame | None:
+    if items is None:
+        return None
+    rows = [item if isinstance(item, dict) else {"question": item} for item in items]
+    return _frame([{"concepts": [row["concept"]]} if "concept" in row else row for row in rows], tracer)
 
 
 async def _invalid(request: Request, error: Exception) -> Response:

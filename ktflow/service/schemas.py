@@ -1,5 +1,6 @@
 """The bodies of requests and responses. Rows are TypedDicts, which validate several times faster than models."""
 
+from datetime import datetime
 from typing import Annotated, Literal, NotRequired, Self
 
 from pydantic import (
@@ -17,17 +18,19 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from ktflow.interactions.json_columns import cell_text
+from ktflow.interactions.limits import RECOMMENDATIONS
 
 MAX_BODY_BYTES = 32 * 2**20
 MAX_HISTORY = 100_000
 MAX_CANDIDATES = 10_000
 MAX_CONCEPTS = 100  # of one question
 MAX_CONCEPTS_MET = 10_000  # distinct ones in a history
-MAX_RECOMMENDATIONS = 100
+MAX_SELECTION = 100_000  # questions or concepts in `among` or `exclude`
 
 Number = StrictInt | Annotated[FiniteFloat, Strict()]
 Id = Annotated[str, Field(min_length=1, max_length=4096)] | Number
 Cell = Annotated[str, Field(max_length=65536)] | StrictBool | Number | None
+Concepts = Annotated[list[Id | None], Field(max_length=MAX_CONCEPTS)] | Id | Literal[""] | None
 
 
 @with_config(ConfigDict(extra="allow"))
@@ -35,7 +38,7 @@ class Candidate(TypedDict, extra_items=Cell):  # type: ignore[call-arg]
     """A question to predict. It may also carry the model's context columns."""
 
     question: Id
-    concepts: NotRequired[Annotated[list[Id | None], Field(max_length=MAX_CONCEPTS)] | Id | Literal[""] | None]
+    concepts: NotRequired[Concepts]
     time: NotRequired[Cell]
 
 
@@ -62,9 +65,31 @@ class PredictRequest(HistoryRequest):
     candidates: Annotated[list[Candidate], FailFast(), Field(max_length=MAX_CANDIDATES)]
 
 
-class RecommendRequest(HistoryRequest):
-    count: int = Field(5, ge=1, le=MAX_RECOMMENDATIONS)
+class MasteryRequest(HistoryRequest):
+    at: Id | None = Field(None, description="As of this date or time. By default, as of the last answer.")
+
+
+@with_config(ConfigDict(extra="forbid"))
+class Question(TypedDict):
+    question: Id
+    concepts: NotRequired[Concepts]
+
+
+@with_config(ConfigDict(extra="forbid"))
+class Concept(TypedDict):
+    """All the questions of a concept."""
+
+    concept: Id
+
+
+Selection = Annotated[list[Id | Question | Concept], FailFast(), Field(max_length=MAX_SELECTION)] | None
+
+
+class RecommendRequest(MasteryRequest):
+    count: int = Field(5, ge=1, le=RECOMMENDATIONS)
     target: float = Field(0.7, gt=0, lt=1, description="The chance of success to aim for.")
+    among: Selection = Field(None, description="Keep to these questions or concepts.")
+    exclude: Selection = Field(None, description="Leave these out.")
 
 
 class Prediction(TypedDict):
@@ -76,6 +101,10 @@ class Mastery(TypedDict):
     concept: str
     mastery: float
     attempts: int
+    low: float
+    high: float
+    status: Literal["not_started", "learning", "mastered", "fading"]
+    last_practised: datetime | None  # UTC
 
 
 class Recommendation(TypedDict):
@@ -83,6 +112,7 @@ class Recommendation(TypedDict):
     concept: str | None
     mastery: float | None
     p: float
+    reason: str
 
 
 class PredictResponse(TypedDict):
@@ -97,6 +127,7 @@ class MasteryResponse(TypedDict):
 
 class RecommendResponse(TypedDict):
     recommendations: list[Recommendation]
+    note: str | None  # why there are fewer than were asked for
     model_version: int
 
 

@@ -1,4 +1,4 @@
-"""The `features` stage: fits the featurizer on training students, and writes training and validation arrays.
+"""The `features` stage: fits the featurizer and mastery on training students, and writes the networks' arrays.
 
 Test students are dropped as the table is read, so nothing downstream of this stage but `evaluate` can see them.
 """
@@ -16,6 +16,8 @@ from ktflow.kt_models.base.corpus import CONTRASTS, UNKNOWN_QUESTION, Corpus, Se
 from ktflow.kt_models.features.contrasts import contrast_pairs
 from ktflow.kt_models.features.featurizer import GROUPS, fit_featurizer
 from ktflow.kt_models.features.vocabulary import count_answers, count_tags, fit_vocabulary
+from ktflow.kt_models.tracer.concept_order import fit_concept_order
+from ktflow.kt_models.tracer.mastery.fit import fit_mastery
 from ktflow.system.frames import compacted, read_parquet, scan_parquet
 
 UNSEEN_SHARE = 0.01  # of training rows, featurized as if their question were new; a dense log has no others
@@ -31,17 +33,20 @@ def build_features(
     group = training["hash"] // BINS**2 % GROUPS + 1  # digits that the split does not use
     group_of = dict(zip(training["student"], group, strict=True))
     tag_counts, sample = _survey(table, training, sample_rows)
+    groups = look_up_students(sample, group_of).to_numpy()
     featurizer, features, outcomes = fit_featurizer(
         sample,
-        look_up_students(sample, group_of).to_numpy(),
+        groups,
         fit_vocabulary(tag_counts, sample),
         read_roles(table),
         prior_answers,
         max_columns,
     )
+    out.mkdir(parents=True)
+    fit_mastery(featurizer, featurizer.encode(sample), groups).save(out)
+    fit_concept_order(sample).save(out)
     del sample
 
-    out.mkdir(parents=True)
     rng = np.random.default_rng(0)
     for number, part in enumerate(read_parts(table, training["student"])):
         rows = featurizer.encode(part)

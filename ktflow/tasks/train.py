@@ -12,6 +12,8 @@ from tqdm import tqdm
 from ktflow.kt_models.base.model import Model, Phase
 from ktflow.kt_models.base.scores import fit_calibration
 from ktflow.kt_models.features.featurizer import Featurizer
+from ktflow.kt_models.tracer.concept_order import ConceptOrder
+from ktflow.kt_models.tracer.mastery.model import MasteryModel
 from ktflow.kt_models.tracer.saved import SavedModel
 from ktflow.kt_models.training.checkpoint import CURVE, Epoch, append_curve
 from ktflow.kt_models.training.distributed import lead_job
@@ -37,7 +39,8 @@ def train_model(out: Path, pretrained: Path, on_epoch: OnEpoch = None, **others:
 
     out.mkdir()
     SavedModel(job.model, model, trainer.corpus, calibration).save(out)
-    Featurizer.load(job.features).save(out)
+    for part in (Featurizer, MasteryModel, ConceptOrder):
+        part.load(job.features).save(out)
     shutil.copyfile(pretrained / CURVE, out / CURVE)
     append_curve(out, curve)
 

@@ -55,6 +55,14 @@ class UpdateParams:
 
 
 @dataclass(frozen=True)
+class MasteryParams:
+    """When a concept counts as mastered."""
+
+    mastered: Share = 0.8  # the least mastery
+    least_right: Count = 3  # right answers on it
+
+
+@dataclass(frozen=True)
 class FeatureParams:
     prior_answers: Annotated[float, Range(0.1)] = 5.0  # that a question needs to outweigh its concepts' difficulty
     max_columns: Whole = 32  # context and outcome columns turned into features
@@ -186,7 +194,7 @@ STAGES = {
     ),
     "update": Stage(
         "ktflow.tasks.update.stage:update_model",
-        sections={"update": UpdateParams},
+        sections={"update": UpdateParams, "mastery": MasteryParams},
         keys=("features.sample_rows", "graph.min_share", "seed", "device"),
         deps={
             "trained": paths.MODEL,

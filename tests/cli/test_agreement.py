@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 import pytest
 from fastapi.testclient import TestClient
+from polars.testing import assert_frame_equal
 
 from ktflow.kt_models import model_names
 from ktflow.registry.loading import load_tracer, version_files
 from ktflow.service.app import create_app
 from ktflow.service.champion import Champion
 
+LATER = "2030-01-01"
 QUERY = ["student", "question", "concepts", "time", "device"]
 
 
@@ -38,6 +40,7 @@ def assert_close(found, expected):
     np.testing.assert_allclose(np.asarray(found), np.asarray(expected), rtol=0, atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Fewer than")
 @pytest.mark.parametrize("name", model_names())
 def test_all_interfaces_agree(name, run_of_every_model, new_store, kt_here, tmp_path):
     run = replace(run_of_every_model, models={name: run_of_every_model.models[name]})
@@ -60,9 +63,13 @@ def test_all_interfaces_agree(name, run_of_every_model, new_store, kt_here, tmp_
     from_history = ("--history", as_csv(history, tmp_path / "history.csv"))
     kt_here("predict", *from_history, "--candidates", as_csv(candidates, tmp_path / "next.csv"), *out)
     assert_close(pl.read_parquet(out[1])["p"], last_p)
-    kt_here("mastery", *from_history, *out)
+    kt_here("mastery", *from_history, *out, "--at", LATER)
     mastery = pl.read_parquet(out[1])
-    assert_close(mastery["mastery"], tracer.mastery(history)["mastery"])
+    assert_frame_equal(mastery, tracer.mastery(history, LATER))
+    kt_here("recommend", *from_history, *out, "--target", 0.6)
+    chosen = pl.read_parquet(out[1])
+    assert len(chosen)
+    assert_frame_equal(chosen, tracer.recommend(history, target=0.6))
 
     with version_files(store, store.find("champion")) as folder:
         model = mlflow.pyfunc.load_model(str(folder))
@@ -73,7 +80,9 @@ def test_all_interfaces_agree(name, run_of_every_model, new_store, kt_here, tmp_
     with TestClient(create_app(Champion(store, "champion"))) as service:
         for student, p in zip(candidates["student"], last_p, strict=True):
             request = {"history": as_json(history.filter(student=student))}
-            known = service.post("/mastery", json=request).json()["mastery"]
+            known = service.post("/mastery", json=request | {"at": LATER}).json()["mastery"]
+            offered = service.post("/recommend", json=request | {"target": 0.6}).json()["recommendations"]
+            assert [row["question"] for row in offered] == chosen.filter(student=student)["question"].to_list()
             assert_close([row["mastery"] for row in known], mastery.filter(student=student)["mastery"])
             request["candidates"] = as_json(candidates.filter(student=student))
             assert_close(service.post("/predict", json=request).json()["predictions"][0]["p"], p)

@@ -174,9 +174,48 @@ def test_mastery_counts_attempts(mapped, history, kt_here, tmp_path):
     history.write_csv(tmp_path / "log.csv")
     kt_here("mastery", "--history", tmp_path / "log.csv", "--out", tmp_path / "m.parquet", "--workspace", mapped.root)
     result = pl.read_parquet(tmp_path / "m.parquet")
-    assert result.columns == ["student", "concept", "mastery", "attempts"]
+    assert result.columns == ["student", "concept", "mastery", "attempts", "low", "high", "status", "last_practised"]
     assert result["attempts"].sum() == history["concepts"].str.split("|").list.len().sum()
     assert result["mastery"].is_between(0.01, 0.99).all()
+
+
+@pytest.fixture
+def recommend(mapped, history, kt_here, tmp_path):
+    def run(*options, **files):
+        history.write_csv(tmp_path / "log.csv")
+        for name, text in files.items():
+            (tmp_path / f"{name}.csv").write_text(text)
+            options += (f"--{name}", tmp_path / f"{name}.csv")
+        paths = ("--history", tmp_path / "log.csv", "--out", tmp_path / "r.parquet", "--workspace", mapped.root)
+        printed = kt_here("recommend", *paths, *options)
+        return pl.read_parquet(tmp_path / "r.parquet"), printed
+
+    return run
+
+
+def test_recommend_keeps_to_a_file_however_it_is_saved(recommend):
+    chosen, printed = recommend("--count", 2)
+    assert chosen.columns == ["student", "question", "concept", "mastery", "p", "reason"]
+    assert chosen["student"].unique_counts().to_list() == [2, 2] and "short list" not in printed
+    question, concept = chosen.row(0)[1:3]
+    for text in (
+        f"question\n{question}\n",
+        f"Week 3\n\nQuestion ID;Title\r\n {question};A sum\r\n;\r\n",
+        f"task\n{question}",
+    ):
+        assert set(recommend(among=text)[0]["question"]) == {question}
+        assert question not in recommend(exclude=text)[0]["question"]
+    assert set(recommend(among=f"Concept\n{concept}\n")[0]["concept"]) == {concept}
+
+
+def test_recommend_says_when_nothing_fits_and_which_ids_match_nothing(recommend):
+    chosen, printed = recommend(among="concept\nfractoins\n")
+    assert chosen.is_empty() and "Students with a short list: 2 of 2, 2 with none" in printed
+    assert "Concepts in among.csv that the model has not seen: 1 of 1, such as 'fractoins'" in printed
+    with pytest.raises(UserError, match="no column `question`"):
+        recommend(among="q1\nq2\n")
+    with pytest.raises(UserError, match="no clear date"):
+        recommend("--at", "01/02/2024")
 
 
 def test_an_input_is_never_overwritten(mapped, history, kt_here, tmp_path):

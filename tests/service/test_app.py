@@ -52,6 +52,24 @@ def test_mastery_and_recommendations_are_the_tracers(client, champion, history):
     assert len(found) == 3 and found == tracer.recommend(history, 3, 0.5).drop("student").to_dicts()
 
 
+def test_recommendations_keep_to_a_pool_and_say_when_they_run_short(client, champion):
+    def ask(**options):
+        return client.post("/recommend", json={"history": [], "count": 2, **options})
+
+    full = ask().json()
+    first = full["recommendations"][0]
+    assert full["note"] is None
+    short = ask(among=[first["question"]]).json()
+    assert len(short["recommendations"]) == 1 and "Fewer than 2 questions fit" in short["note"]
+    assert ask(among=[]).json()["recommendations"] == []
+    others = ask(exclude=[{"concept": first["concept"]}, 7]).json()["recommendations"]
+    assert others and first["concept"] not in [row["concept"] for row in others]
+    new = ask(among=[{"question": "new", "concepts": [first["concept"]]}]).json()["recommendations"]
+    assert [(row["question"], row["concept"]) for row in new] == [("new", first["concept"])]
+    for mistake in ({"at": "soon"}, {"among": "q1"}, {"among": [{"unit": 3}]}):
+        assert ask(**mistake).status_code == 422
+
+
 def test_a_time_means_the_same_in_every_spelling(client):
     def after_a_day(*times):
         return chance(client, *({**ANSWER, "time": time} for time in times))

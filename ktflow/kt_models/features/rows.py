@@ -28,6 +28,7 @@ class Rows:
     concept_set: Array  # a row of the two tables below
     concept_sets: Array  # [U, K] the vocabulary's indices
     concept_keys: Array  # [U, K] tell unseen concepts apart too
+    unseen_concepts: list[str]  # in the order of their keys, which follow the vocabulary's indices
     correct: Array
     seconds: Array  # NaN where the time is missing
     values: dict[str, Array]  # see Column.encode
@@ -73,7 +74,7 @@ def encode_rows(frame: pl.DataFrame, vocabulary: Vocabulary, columns: list[Colum
     question_key, questions = factorise(frame["question"])
     question = np.array([vocabulary.question_index.get(name, UNKNOWN_QUESTION) for name in questions], np.int64)
     question = question[question_key]
-    concept_set, concept_keys = _encode_concepts(frame, question_key, questions, vocabulary)
+    concept_set, concept_keys, unseen_concepts = _encode_concepts(frame, question_key, questions, vocabulary)
     missing = np.full(len(frame), np.nan, np.float32)
     return Rows(
         student=student,
@@ -85,6 +86,7 @@ def encode_rows(frame: pl.DataFrame, vocabulary: Vocabulary, columns: list[Colum
         concept_set=concept_set,
         concept_sets=np.where(concept_keys < vocabulary.concept_count, concept_keys, UNKNOWN_CONCEPT),
         concept_keys=concept_keys,
+        unseen_concepts=unseen_concepts,
         correct=frame["correct"].fill_null(0).to_numpy().astype(np.float32),
         seconds=frame["time"].to_physical().to_numpy() / 1000 if "time" in frame else missing,
         values={item.name: item.encode(frame[item.name]) if item.name in frame else missing for item in columns},
@@ -103,7 +105,7 @@ def _visible(frame: pl.DataFrame, position: Array) -> Array:
 
 def _encode_concepts(
     frame: pl.DataFrame, question_key: Array, questions: list[str], vocabulary: Vocabulary
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, list[str]]:
     """An untagged row takes its question's usual concepts."""
     given, given_keys = factorise(frame.select(concept_key()).to_series())
     sets = {key: index for index, key in enumerate(given_keys)}
@@ -120,4 +122,5 @@ def _encode_concepts(
             for name in names
         ] or UNKNOWN_CONCEPT
     first: dict[tuple[str, ...], int] = {}  # the same concepts in another order are the same set
-    return np.array([first.setdefault(tuple(names), index) for index, names in enumerate(members)])[given], table
+    same = np.array([first.setdefault(tuple(names), index) for index, names in enumerate(members)], np.int64)
+    return same[given], table, list(unseen)

@@ -1,9 +1,11 @@
-"""The one predictor. Scoring, candidates, mastery and recommendations differ only in their queries."""
+"""The one predictor: scores, candidates, mastery and recommendations, for the command, Python, HTTP and MLflow."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from datetime import datetime
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,25 +15,38 @@ import polars as pl
 
 from ktflow.errors import UserError
 from ktflow.interactions.account import ROW
-from ktflow.interactions.frames import ONLY_STUDENT, Reading, as_polars, read_history, read_queries
+from ktflow.interactions.frames import (
+    ONLY_STUDENT,
+    Reading,
+    as_polars,
+    read_history,
+    read_moment,
+    read_queries,
+    read_selection,
+)
 from ktflow.interactions.table import Role
 from ktflow.kt_models.base.batching import read_sequences
 from ktflow.kt_models.base.corpus import Array
 from ktflow.kt_models.base.scores import probability_of
 from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.kt_models.features.rows import VISIBLE
+from ktflow.kt_models.tracer.concept_order import ConceptOrder
+from ktflow.kt_models.tracer.mastery.model import MasteryModel
+from ktflow.kt_models.tracer.mastery.tables import COLUMNS, mastery_after_each_answer, mastery_table
+from ktflow.kt_models.tracer.needs import rank_needs
+from ktflow.kt_models.tracer.pool import Pool, make_pool
 from ktflow.kt_models.tracer.question_bank import QuestionBank
+from ktflow.kt_models.tracer.recommend import WIDER_QUESTIONS, Recommender, ShortListWarning, shortfall
 from ktflow.kt_models.tracer.saved import SavedModel
 
 ROWS_AT_ONCE = 200_000
-WEAKEST_CONCEPTS = 3  # that recommendations are drawn from
 
 
 class Tracer:
     """A trained model. Frames may be Polars or pandas; results are Polars. It is safe to share between threads."""
 
-    def __init__(self, saved: SavedModel, featurizer: Featurizer) -> None:
-        self.saved, self.featurizer = saved, featurizer
+    def __init__(self, saved: SavedModel, featurizer: Featurizer, mastery: MasteryModel, order: ConceptOrder) -> None:
+        self.saved, self.featurizer, self.mastery_model, self.concept_order = saved, featurizer, mastery, order
         self.name = saved.name
         self.columns: dict[str, Role] = {column.name: column.role for column in featurizer.columns}
         extras = {column.name: bool(column.levels) for column in featurizer.columns}
@@ -42,7 +57,8 @@ class Tracer:
 
     @classmethod
     def load(cls, folder: Path | str) -> "Tracer":
-        return cls(SavedModel.load(Path(folder)), Featurizer.load(Path(folder)))
+        path = Path(folder)
+        return cls(SavedModel.load(path), Featurizer.load(path), MasteryModel.load(path), ConceptOrder.load(path))
 
     def on_tables(self) -> "Tracer":
         """The same model, for histories that ingestion has ordered, merged and bundled already."""
@@ -53,6 +69,10 @@ class Tracer:
     @cached_property
     def bank(self) -> QuestionBank:
         return QuestionBank(self.featurizer, self.saved.corpus)
+
+    @cached_property
+    def _whole_pool(self) -> Pool:
+        return make_pool(self.bank, None, None)
 
     def score(self, log: Any) -> pl.DataFrame:
         """Predicts every answer from those before it: `student`, `position`, `question`, `correct`, `p`.
@@ -79,33 +99,52 @@ class Tracer:
         p = self._ask(self._history(history), read_queries(candidates, replace(self.reading, extras=context)))
         return pl.DataFrame([*(column for column in candidates if column.name != "p"), pl.Series("p", p)])
 
-    def mastery(self, history: Any) -> pl.DataFrame:
-        """`student`, `concept`, `mastery`, `attempts`, for every concept that the model or the history knows.
+    def mastery(self, history: Any, at: Any = None) -> pl.DataFrame:
+        """`student`, `concept`, `mastery`, `attempts`, `low`, `high`, `status`, `last_practised`, for every concept
+        that the model or the history knows.
 
-        Mastery is the mean chance of a right answer, now, to the concept's questions, as often as each was asked.
+        Mastery is the chance of a right answer when the student next comes to the concept. It is as of their last
+        answer, or of the time `at`.
         """
-        return pl.concat([self._mastery(part, students) for part, students in self._by_students(history)])
+        moment = None if at is None else read_moment(at)
+        parts = self._by_students(history, moment, len(self.concepts))
+        return pl.concat(
+            mastery_table(self.mastery_model, self.featurizer, *part, moment).select(COLUMNS) for part in parts
+        )
 
     def mastery_over_time(self, history: Any, concepts: Sequence[str]) -> pl.DataFrame:
         """`position`, `concept`, `mastery`: one student's mastery after each of their answers."""
         history = self._history(history).with_columns(student=pl.lit(ONLY_STUDENT))
-        moments = pl.DataFrame({"student": ONLY_STUDENT, VISIBLE: np.arange(len(history)) + 1})
-        typical = self.bank.typical_questions(pl.DataFrame({"concept": concepts}, {"concept": pl.String}))
-        queries = moments.join(typical, how="cross", maintain_order="left_right")
-        asked = queries.with_columns(
-            p=self._ask(history, queries.drop("concept", "weight")), position=pl.col(VISIBLE) - 1
-        )
-        return asked.group_by("position", "concept", maintain_order=True).agg(mastery=pl.col("p").dot("weight"))
+        return mastery_after_each_answer(self.mastery_model, self.featurizer, history, concepts)
 
-    def recommend(self, history: Any, count: int = 5, target: float = 0.7) -> pl.DataFrame:
-        """`student`, `question`, `concept`, `mastery`, `p`: what to practise next, the best first.
+    def recommend(
+        self, history: Any, count: int = 5, target: float = 0.7, among: Any = None, exclude: Any = None, at: Any = None
+    ) -> pl.DataFrame:
+        """`student`, `question`, `concept`, `mastery`, `p`, `reason`: what to practise next, the best first.
 
-        Questions come from the weakest concepts that the student has met (from any, for a new student), and have a
-        chance of success near `target`. Those already answered correctly come last.
+        Questions have a chance of success near `target`. `among` and `exclude` are lists of questions, or frames with
+        `question` or `concept`, and perhaps `student`. Where too few fit, the list is short, with a warning.
         """
         if count < 1 or not 0 < target < 1:
             raise UserError(f"count must be at least 1 and target between 0 and 1, not {count} and {target}.")
-        return pl.concat([self._recommend(*part, count, target) for part in self._by_students(history)])
+        moment, history = None if at is None else read_moment(at), as_polars(history)
+        limits = [
+            None if given is None else read_selection(given, self.reading, name)
+            for name, given in (("among", among), ("exclude", exclude))
+        ]
+        if "student" not in history and any(limit is not None and "student" in limit for limit in limits):
+            raise UserError("`among` or `exclude` has a `student` column, so the history needs one too.")
+        pool = self._whole_pool if among is None and exclude is None else make_pool(self.bank, *limits)
+        recommender, lists, students = Recommender(pool, count, target, self.bank.stand_ins), [], 0
+        for part, own in self._by_students(history, moment, max(len(self.concepts), WIDER_QUESTIONS)):
+            mastery = mastery_table(self.mastery_model, self.featurizer, part, own, moment, pool.concepts)
+            needs = rank_needs(part, mastery, self.concept_order, pool)
+            chosen = recommender(part, needs, moment, partial(self._ask, part))
+            lists.append(own.join(chosen, on="student", maintain_order="left_right"))
+            students += len(own)
+        if sum(map(len, lists)) < count * students:
+            warnings.warn(shortfall(count), ShortListWarning, stacklevel=2)
+        return pl.concat(lists)
 
     def question_vectors(self) -> pl.DataFrame | None:
         """`question`, its first `concept`, its training `answers` and its `vector`; None if the model has none."""
@@ -119,64 +158,24 @@ class Tracer:
     def _history(self, history: Any) -> pl.DataFrame:
         return read_history(as_polars(history), self.reading)[0]
 
-    def _by_students(self, history: Any) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        """The history and its students, few enough at a time that all their concepts can be asked about."""
+    def _by_students(
+        self, history: Any, at: datetime | None, width: int
+    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """The answers up to `at` and their students, few enough at a time that each can have `width` more rows."""
         given = as_polars(history)
         history, rows = read_history(given, self.reading)
+        if not len(history):
+            nobody = pl.DataFrame({"student": [] if "student" in given else [ONLY_STUDENT]}, {"student": pl.String})
+            yield history, nobody
+            return
         first_row = rows.filter(pl.col("interaction").is_first_distinct())[ROW]
         # Students come in the order given.
         history = history.with_columns(first_row).sort(pl.min(ROW).over("student"), "position").drop(ROW)
-        if not len(history):
-            yield (
-                history,
-                pl.DataFrame({"student": [] if "student" in given else [ONLY_STUDENT]}, {"student": pl.String}),
-            )
-            return
-        firsts = history["student"].is_first_distinct().arg_true().to_list()
-        cuts = firsts[:: max(ROWS_AT_ONCE // (len(self.bank.typical) + 1), 1)]
-        for start, stop in pairwise([*cuts, len(history)]):
-            yield history[start:stop], history[start:stop].select("student").unique(maintain_order=True)
-
-    def _mastery(self, history: pl.DataFrame, students: pl.DataFrame) -> pl.DataFrame:
-        met = self.bank.attempts(history)
-        known = students.join(self.bank.concepts, how="cross")
-        pairs = pl.concat([known, met.drop("attempts")]).unique()
-        pairs = students.join(pairs.sort("concept"), on="student", maintain_order="left_right")
-        queries = self.bank.typical_questions(pairs)
-        asked = queries.with_columns(p=self._ask(history, queries.drop("concept", "weight")))
-        mastery = asked.group_by("student", "concept", maintain_order=True).agg(mastery=pl.col("p").dot("weight"))
-        return mastery.join(met, on=["student", "concept"], how="left", maintain_order="left").fill_null(0)
-
-    def _recommend(self, history: pl.DataFrame, students: pl.DataFrame, count: int, target: float) -> pl.DataFrame:
-        solved = history.group_by("student", "question").agg(solved=pl.max("correct") == 1)
-        offers = (
-            self._practice(history, students)
-            .join(solved, on=["student", "question"], how="left", maintain_order="left")
-            .with_columns(pl.col("solved").fill_null(False))
-        )
-        # Where the weakest concepts have too few unsolved questions, the next weakest make up the number.
-        unsolved_before = (~pl.col("solved")).cum_sum().shift(fill_value=0).over("student")
-        offers = offers.with_columns(before=unsolved_before)
-        offers = offers.filter(pl.col("weak") | (pl.min("before").over("student", "concept") < count))
-        ranked = (
-            offers.with_columns(p=self._ask(history, offers.select("student", "question", "concepts")))
-            .sort("solved", ~pl.col("weak"), (pl.col("p") - target).abs(), "question")
-            .filter(pl.int_range(pl.len()).over("student") < count)
-        )
-        in_order = students.join(ranked, on="student", maintain_order="left_right")
-        return in_order.select("student", "question", "concept", "mastery", "p")
-
-    def _practice(self, history: pl.DataFrame, students: pl.DataFrame) -> pl.DataFrame:
-        """Each student's possible questions, by concept: those met first, and among them the weakest."""
-        mastery = self._mastery(history, students).join(self.bank.practice, on="concept", how="semi")
-        met_or_new = (pl.col("attempts") > 0) | (pl.max("attempts").over("student") == 0)
-        concepts = mastery.sort(pl.col("attempts") == 0, "mastery", "concept").with_columns(
-            weak=met_or_new & (pl.int_range(pl.len()).over("student") < WEAKEST_CONCEPTS)
-        )
-        offers = concepts.join(self.bank.practice, on="concept", maintain_order="left_right")
-        if self.bank.practice.is_empty():  # the model's log had no concepts
-            offers = pl.concat([offers, students.join(self.bank.most_answered, how="cross")], how="diagonal")
-        return offers.unique(["student", "question"], keep="first", maintain_order=True)
+        for part in _whole_students(history, width):
+            students = part.select("student").unique(maintain_order=True)
+            if at and "time" in part:
+                part = part.filter(~(pl.col("time") > at).fill_null(False).cum_max().over("student"))
+            yield part, students
 
     def _ask(self, history: pl.DataFrame, queries: pl.DataFrame) -> Array:
         """Each query's `p`. Queries go after their student's history, and see none of each other."""
@@ -209,10 +208,11 @@ class Tracer:
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _whole_students(rows: pl.DataFrame) -> list[pl.DataFrame]:
-    """Slices of about ROWS_AT_ONCE rows that cut no student in two."""
-    if len(rows) <= ROWS_AT_ONCE:
+def _whole_students(rows: pl.DataFrame, extra: int = 0) -> list[pl.DataFrame]:
+    """Slices of about ROWS_AT_ONCE rows that cut no student in two. Each student counts as `extra` more."""
+    if len(rows) <= ROWS_AT_ONCE and not extra:
         return [rows]
     firsts = rows["student"].is_first_distinct().arg_true().to_numpy()
-    cuts = firsts[np.unique(firsts // ROWS_AT_ONCE, return_index=True)[1]].tolist()
+    sizes = firsts + extra * np.arange(len(firsts))
+    cuts = firsts[np.unique(sizes // ROWS_AT_ONCE, return_index=True)[1]].tolist()
     return [rows[start:stop] for start, stop in pairwise([*cuts, len(rows)])]

@@ -1,4 +1,4 @@
-"""Reads the questions to predict, by the reader and the rules that read logs."""
+"""Reads the questions to predict or to choose from, by the reader and the rules that read logs."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -17,6 +17,7 @@ from ktflow.tasks.ingest.formats.generic import TABLE, USUAL
 from ktflow.tasks.ingest.layout import Column, Found, Named, together
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.questions import table_of
+from ktflow.tasks.ingest.reading.chunk import Header
 from ktflow.tasks.ingest.recognition import reader_for
 from ktflow.tasks.ingest.sources import check_source
 
@@ -26,22 +27,37 @@ def read_candidates(path: Path, options: LogOptions | None = None) -> pl.DataFra
 
     Of the history's `options`, the map, the order of dates and the encoding apply here too.
     """
-    check_source(path)
     options = options or LogOptions()
-    header, raw = reader_for(options).read_whole(path)
-    columns = columns_of(header)
-    rows = raw.select(FILE, LINE).with_columns(cells.clean(raw, column.slot) for column in columns)
-    rows = rows.filter(pl.any_horizontal(column.cells.is_not_null() for column in columns))
-    fields = {
-        name: found for name in ("student", "question", "concepts", "time") if (found := _find(name, columns, options))
-    }
-    if "question" not in fields and "concepts" not in fields:
-        raise UserError(f"{path} has no column `question`. Its columns are {names_of(columns)}. Rename the right one.")
+    header, columns, rows, fields = _read(path, options, ("student", "question", "concepts", "time"))
     result = with_concepts(rows.select(FILE, LINE, **{name: found.value for name, found in fields.items()}))
     result = to_queries(result, TimeReader(options.dates)).drop(FILE, LINE, *({"concepts"} - set(fields)))
     used = {column for found in fields.values() for column in found.columns}
     others = [column for column in columns if column.name and column not in used]
     return result.with_columns(_as_context(rows, column, header.decimal_comma) for column in others)
+
+
+def read_selection_file(path: Path, options: LogOptions) -> pl.DataFrame:
+    """Whichever it has of `student`, `question` and `concepts`. Unlike a candidate, a row may lack its question."""
+    _, _, rows, fields = _read(path, options, ("student", "question", "concepts"))
+    rows = rows.select(**{name: found.value for name, found in fields.items()})
+    rows = with_concepts(rows if "question" in rows else rows.with_columns(question=pl.lit(None, pl.String)))
+    return rows.with_columns(concepts=cells.as_list(pl.col("concepts")))
+
+
+def _read(
+    path: Path, options: LogOptions, wanted: tuple[str, ...]
+) -> tuple[Header, list[Column], pl.DataFrame, dict[str, Found]]:
+    """The rows that are not blank, and where the `wanted` fields are."""
+    check_source(path)
+    header, raw = reader_for(options).read_whole(path)
+    columns = columns_of(header)
+    rows = raw.select(FILE, LINE).with_columns(cells.clean(raw, column.slot) for column in columns)
+    fields = {name: found for name in wanted if (found := _find(name, columns, options))}
+    if "question" not in fields and "concepts" not in fields:
+        raise UserError(
+            f"{path} has no column `question`. Its columns are {names_of(columns)}. Name it in the first row."
+        )
+    return header, columns, rows.filter(pl.any_horizontal(column.cells.is_not_null() for column in columns)), fields
 
 
 def with_question_table(candidates: pl.DataFrame, options: LogOptions, known: Collection[str]) -> pl.DataFrame:

@@ -24,6 +24,8 @@ from ktflow.kt_models.base.devices import CPU, choose_device
 from ktflow.kt_models.base.model import Model
 from ktflow.kt_models.features.featurizer import Featurizer, fit_views
 from ktflow.kt_models.features.vocabulary import Vocabulary, count_answers, count_tags, fit_vocabulary, tag_edges
+from ktflow.kt_models.tracer.concept_order import fit_concept_order
+from ktflow.kt_models.tracer.mastery.fit import fit_mastery
 from ktflow.kt_models.tracer.offsets import drift, fit_offsets
 from ktflow.kt_models.tracer.saved import SavedModel
 from ktflow.kt_models.training.parts import Parts
@@ -73,13 +75,15 @@ class Update:
     epochs: int
     learning_rate_share: float
     rows: int
+    mastered: float
+    least_right: int
     sample_rows: int
     min_share: float
     seed: int
     device: str
 
     def write(self, students: pl.DataFrame, out: Path) -> Vocabulary:
-        """Admits new questions and concepts, fits the statistics anew, tunes the network, and fits offsets."""
+        """Admits new questions and concepts, refits statistics and mastery, tunes the network, and fits offsets."""
         out.mkdir(parents=True)
         torch.manual_seed(self.seed)
         sample = draw_sample(self.table, students, self.sample_rows, self.rows)
@@ -101,6 +105,8 @@ class Update:
             offsets = fit_offsets(self._logits(model, as_served), *recent, strength, corpus.questions, corpus.concepts)
         replace(self.saved, model=model, corpus=corpus, offsets=offsets).save(out)
         featurizer.save(out)
+        replace(fit_mastery(featurizer, rows, group), mastered=self.mastered, least_right=self.least_right).save(out)
+        fit_concept_order(sample.table).save(out)
         return vocabulary
 
     def _admit(self, students: pl.DataFrame, sample: pl.DataFrame) -> tuple[Vocabulary, Corpus]:

@@ -6,8 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from ktflow.errors import UserError
-from ktflow.kt_models.tracer.question_bank import TYPICAL_QUESTIONS
-from ktflow.kt_models.tracer.tracer import Tracer
+
+pytestmark = pytest.mark.filterwarnings("ignore:Fewer than")
 
 QUERY = ["student", "question", "concepts", "time", "device"]
 
@@ -61,25 +61,13 @@ def test_a_blank_column_is_the_same_as_none(tracer, log):
     assert_close(tracer.score(blank)["p"], tracer.score(log.drop(optional))["p"])
 
 
-def test_mastery_is_the_mean_chance_on_typical_questions(tracer, log):
+def test_mastery_over_time_is_the_mastery_of_each_beginning(tracer, log):
     history = first_student(log).drop("student")
-    typical = tracer.bank.typical
-    expected = tracer.predict(history, typical).group_by("concept").agg(pl.col("p").dot("weight")).sort("concept")
-    mastery = tracer.mastery(history)
-    assert mastery["concept"].to_list() == tracer.concepts
-    assert_close(mastery["mastery"], expected["p"])
     over_time = tracer.mastery_over_time(history, tracer.concepts)
     for position in (0, 5, 11):
         then = tracer.mastery(history.head(position + 1))
+        assert then["concept"].to_list() == tracer.concepts
         assert_close(over_time.filter(position=position)["mastery"], then["mastery"])
-
-
-def test_typical_questions_are_weighted_as_often_as_they_were_asked(tracer):
-    asked = tracer.bank.questions.with_columns(concept="concepts").explode("concept")
-    shares = asked.select("concept", "question", share=pl.col("answers") / pl.sum("answers").over("concept"))
-    both = shares.join(tracer.bank.typical, on=["concept", "question"], how="left").fill_null(0)
-    assert (both["share"] - both["weight"]).abs().max() <= 1 / TYPICAL_QUESTIONS
-    assert_close(both.group_by("concept").agg(pl.sum("weight"))["weight"], 1)
 
 
 def test_mastery_covers_new_students_and_unseen_concepts(tracer):
@@ -102,25 +90,10 @@ def test_no_rows_in_gives_no_rows_out(tracer, log):
         assert call(log.clear()).is_empty() and call(log.clear()).schema == call(log).schema
 
 
-def test_recommendations_are_the_nearest_unsolved_questions_on_the_weakest_concepts(tracer, log):
-    history = first_student(log).drop("student")
-    weakest = tracer.mastery(history).filter(pl.col("attempts") > 0).sort("mastery")["concept"].head(3).implode()
-    solved = history.filter(correct=1)["question"].implode()
-    pool = tracer.bank.practice.filter(pl.col("concept").is_in(weakest), ~pl.col("question").is_in(solved))
-    nearest = tracer.predict(history, pool.unique("question")).sort((pl.col("p") - 0.6).abs()).head(3)
-    assert_close(tracer.recommend(history, count=3, target=0.6)["p"], nearest["p"])
-
-
-def test_other_concepts_make_up_the_number_of_recommendations(tracer):
-    found = tracer.recommend([{"question": "q0", "correct": 0}], count=25)
-    assert found["question"].n_unique() == 25
-
-
-def test_a_model_without_concepts_still_recommends(make_run, school_log):
-    tracer = Tracer.load(make_run(school_log.drop("concepts"), epochs=1).models["dkt"].folder)
-    assert tracer.mastery([]).is_empty()
-    found = tracer.recommend([{"question": "q1", "correct": 1}], count=4)
-    assert len(found) == found["concept"].null_count() == 4 and "q1" not in found["question"]
+def test_a_recommendation_has_the_chance_that_predict_gives(tracer, log):
+    chosen = tracer.recommend(log, target=0.6)
+    assert len(chosen)
+    assert_close(chosen["p"], tracer.predict(log, chosen.select("student", "question"))["p"])
 
 
 def test_students_must_be_named_on_both_sides_or_neither(tracer, log):

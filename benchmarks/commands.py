@@ -28,6 +28,7 @@ COMMANDS = {
     "`kt score`": "kt score log.csv --out scores.parquet",
     "`kt predict`, a question a student": "kt predict --history log.csv --candidates next.csv --out p.csv",
     "`kt mastery`": "kt mastery --history log.csv --out mastery.csv",
+    "`kt recommend`": "kt recommend --history log.csv --out recommended.csv",
     "`kt versions`": "kt versions",
     "`kt review`": "kt review",
     "`kt promote --force`": "kt promote --force",

@@ -1,7 +1,7 @@
 """A penalty for a lower chance on a concept after a right answer on it than after a wrong one.
 
 Platforms route students by their answers: three right in a row may lead to a harder set. A network learns that, and
-its mastery would then fall after a right answer. Logs cannot show what an unrouted student would do, so we say it.
+would then expect less after a right answer. Logs cannot show what an unrouted student would do, so we say it.
 """
 
 import numpy as np

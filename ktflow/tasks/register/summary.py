@@ -48,7 +48,7 @@ def describe_results(all_metrics: Path, accepted: Path, outlook: Outlook) -> str
         "Report": str(all_metrics.parent / "report.html"),
         "Predictions": str(all_metrics.parent / "predictions"),
         "Registry": "kt ui, kt review",
-        "Use the model": "kt predict, kt mastery, kt serve",
+        "Use the model": "kt predict, kt mastery, kt recommend, kt serve",
     }
     if outlook.accepted["simulated"]:
         places["Your own log"] = "kt run --data PATH"

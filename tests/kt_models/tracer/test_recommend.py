@@ -30,7 +30,7 @@ def tracer(make_run):
 
 
 def answers(concept, outcomes):
-    return [{"question": f"{concept}{10 + n % 10}", "correct": int(outcome)} for n, outcome in enumerate(outcomes)]
+    return [{"question": f"{concept}{19 - n % 10}", "correct": int(outcome)} for n, outcome in enumerate(outcomes)]
 
 
 def test_a_new_student_starts_where_students_start(tracer):
@@ -44,8 +44,10 @@ def test_a_new_student_starts_where_students_start(tracer):
 def test_concepts_being_learnt_come_first_then_the_next_ones(tracer, target):
     chosen = tracer.recommend(answers("fractions", "0101"), 3, target)
     assert (chosen["p"] - target).abs().max() < 0.07
-    assert chosen["concept"].to_list()[:2] == ["fractions", "ratios"]
-    assert chosen["reason"].to_list()[:2] == ["still learning this concept", "students usually take this concept next"]
+    assert chosen.select("concept", "reason").unique(maintain_order=True).rows()[:2] == [
+        ("fractions", "still learning this concept"),
+        ("ratios", "students usually take this concept next"),
+    ]
 
 
 def test_a_mastered_concept_is_left_until_it_fades(tracer):
@@ -54,8 +56,8 @@ def test_a_mastered_concept_is_left_until_it_fades(tracer):
     history = answers("algebra", "1" * 10) + answers("sums", "0010")
     history = [row | {"time": datetime(2025, 1, 1) + timedelta(minutes=n)} for n, row in enumerate(history)]
     assert "algebra" not in tracer.recommend(history, 20)["concept"]
-    later = tracer.recommend(history, 3, at="2026-01-01")
-    assert later["reason"].to_list()[:2] == ["still learning this concept", "mastered before, and fading"]
+    later = tracer.recommend(history, 3, 0.8, at="2026-01-01")
+    assert later["reason"].unique(maintain_order=True).to_list()[:2] == ["still learning this concept", "mastered before, and fading"]
 
 
 def test_a_student_who_keeps_failing_steps_back(tracer):

@@ -47,6 +47,9 @@ update:
   epochs: 2
   learning_rate_share: 0.5
   rows: 300000
+mastery:
+  mastered: 0.8
+  least_right: 3
 registry:
   name: knowledge-tracer
   auto_promote: false
@@ -122,7 +125,7 @@ fused:
     window: 200
     averaging: 0.5
     hide_questions: 0.05
-    monotony: 2.0
+    monotony: 0.0
     outcome_weight: 1.0
 maskt:
   network:

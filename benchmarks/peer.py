@@ -32,7 +32,7 @@ SAME_DKT = {"models": ["dkt"], "dkt": {"network": {"width": 200}, "train": {"epo
 ONE_QUICK_EPOCH = {
     "models": ["fused"],
     "screen": {"trees": 4},
-    "fused": {"network": {"members": 1}, "train": {"epochs": 1, "monotony": 0}},
+    "fused": {"network": {"members": 1}, "train": {"epochs": 1}},
 }
 
 

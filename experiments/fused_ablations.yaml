@@ -11,6 +11,6 @@ variants:
   AdamW alone: {fused.train.optimizer: adamw}
   no dropout: {fused.network.dropout: 0}
   no weight averaging: {fused.train.averaging: 0}
-  no monotony penalty: {fused.train.monotony: 0}
+  monotony penalty: {fused.train.monotony: 2}
   no outcome loss: {fused.train.outcome_weight: 0}
   no screening: {fused.network.screening: false}

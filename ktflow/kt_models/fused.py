@@ -42,7 +42,6 @@ class Training(MuonTraining):
     learning_rate: float = 0.016
     weight_decay: float = 0.3
     averaging: float = 0.5
-    monotony: float = 2.0
     outcome_weight: Weight = 1.0  # of a second loss: predicting the answer's outcome columns
 
 

@@ -54,7 +54,7 @@ def take_steps(model, trainer, device, bfloat16=False):
 
 @pytest.mark.parametrize("name", model_names())
 def test_a_step_never_waits_for_the_device(build, trainer, name):
-    model = build(name).to(META)
+    model = build(name, train={"monotony": 2.0 * (name == "fused")}).to(META)
     with NoWaiting():
         assert all(objective.is_meta for objective in take_steps(model, trainer, META))
 

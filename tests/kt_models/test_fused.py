@@ -49,3 +49,13 @@ def test_the_monotonicity_penalty_falls_on_a_model_that_expects_less_after_a_rig
         penalties.append(monotonicity_penalty(model, draw_contrasts(contrasts, np.random.default_rng(0))))
     assert penalties[0] == 0
     assert penalties[1] > 1
+
+
+def test_training_with_the_penalty_removes_it(build, corpus, trainer, good_run):
+    contrasts, penalties = Sequences.load(good_run.root / "features" / CONTRASTS), []
+    for monotony in (0.0, 20.0):
+        model = build("fused", network={"screening": False, "members": 1}, train={"monotony": monotony})
+        model.linear.data[corpus.feature_index("last_answer")] = -0.3
+        trainer.tune(model, 1, 0.5)
+        penalties.append(monotonicity_penalty(model.eval(), draw_contrasts(contrasts, np.random.default_rng(0))))
+    assert penalties[1] < penalties[0] / 2

@@ -1,31 +1,44 @@
 """What `kt score`, `predict`, `mastery` and `recommend` share: a registered model, a log, and the result's file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Generic, TypeVar
 
 import polars as pl
 
 from ktflow.interactions.frames import read_moment, read_selection
+from ktflow.kt_models.tracer.mastery.tracer import MasteryTracer
 from ktflow.kt_models.tracer.recommend import shortfall
-from ktflow.registry.loading import load_version
-from ktflow.registry.store import open_store
+from ktflow.registry.store import Store, open_store
+from ktflow.registry.version import Version
 from ktflow.system.frames import check_output, spool, write_frame
 from ktflow.tasks.ingest.candidates import read_selection_file, with_question_table
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.trained_options import overridden, spool_history, trained_options
 
+Loaded = TypeVar("Loaded", bound=MasteryTracer)
 
-class Scoring:
-    def __init__(self, workspace: Path, model: str, log: Path, given: LogOptions, out: Path, *also_read: Path) -> None:
+
+class Scoring(Generic[Loaded]):
+    def __init__(
+        self,
+        load: Callable[[Store, Version], Loaded],
+        workspace: Path,
+        model: str,
+        log: Path,
+        given: LogOptions,
+        out: Path,
+        *also_read: Path,
+    ) -> None:
         store = open_store(workspace)
         self.version, self.out = store.find(model), out
         trained = trained_options(self.version, store.root)
         self.options = overridden(trained, given)
         check_output(out, [log, *also_read, *([Path(self.options.questions)] if self.options.questions else [])])
         self.scratch = TemporaryDirectory()  # Python removes it at exit, should a refusal come before `write`
-        self.tracer = load_version(store, self.version).on_tables()
+        self.tracer = load(store, self.version).on_tables()
         self.parts = spool_history(log, trained, given, self.tracer.reading, Path(self.scratch.name))
         self.history = pl.concat(self.parts)
 

@@ -37,8 +37,9 @@ def score(
 ) -> None:
     """Predict every answer of a log from the answers before it."""
     from ktflow.cli.scoring import Scoring
+    from ktflow.registry.loading import load_version
 
-    scoring = Scoring(workspace, model, path, given, out)
+    scoring = Scoring(load_version, workspace, model, path, given, out)
     scoring.write(map(scoring.tracer.score, scoring.parts))
 
 
@@ -54,9 +55,10 @@ def predict(
 ) -> None:
     """Add to each candidate `p`, the chance of a right answer if it were that student's next question."""
     from ktflow.cli.scoring import Scoring
+    from ktflow.registry.loading import load_version
     from ktflow.tasks.ingest.candidates import read_candidates, with_question_table
 
-    scoring = Scoring(workspace, model, history, given, out, candidates)
+    scoring = Scoring(load_version, workspace, model, history, given, out, candidates)
     tracer, asked = scoring.tracer, read_candidates(candidates, scoring.options)
     predicted = tracer.predict(scoring.history, with_question_table(asked, scoring.options, tracer.questions))
     scoring.write([predicted.select(*(name for name in asked.columns if name != "p"), "p")], asked)
@@ -69,10 +71,13 @@ def mastery(
 ) -> None:
     """Write each student's mastery of each concept, with its interval and status."""
     from ktflow.cli.scoring import Scoring, moment_of
+    from ktflow.registry.loading import load_mastery
 
     moment = moment_of(at, given)
-    scoring = Scoring(workspace, model, history, given, out)
-    scoring.write(scoring.tracer.mastery(part, moment) for part in scoring.parts)
+    scoring = Scoring(load_mastery, workspace, model, history, given, out)
+    scoring.write(
+        scoring.tracer.mastery(part.drop(scoring.tracer.columns, strict=False), moment) for part in scoring.parts
+    )
     scoring.note_missing_times(moment)
 
 
@@ -93,10 +98,11 @@ def recommend(
     """Write what each student should practise next, the best first, and why."""
     from ktflow.cli.scoring import Scoring, moment_of
     from ktflow.kt_models.tracer.recommend import ShortListWarning
+    from ktflow.registry.loading import load_version
 
     warnings.simplefilter("ignore", ShortListWarning)  # counted for the whole log instead
     moment = moment_of(at, given)
-    scoring = Scoring(workspace, model, history, given, out, *filter(None, (among, exclude)))
+    scoring = Scoring(load_version, workspace, model, history, given, out, *filter(None, (among, exclude)))
     kept, left_out = (path and scoring.selection(path) for path in (among, exclude))
     lengths: list[int] = []
 

@@ -53,7 +53,7 @@ def contrast_pairs(featurizer: Featurizer, rows: Rows, view: Array, rng: np.rand
 
 
 def _with_queries(rows: Rows, varied: Array, rng: np.random.Generator) -> tuple[Rows, Array, Array]:
-    """Puts queries on each varied answer's concept after its student's rows, as recommending does: with no time or context.
+    """Puts queries on each varied answer's concept after its student's rows, as candidates: with no time or context.
 
     Also returns a row of `rows` with each new row's student, and the new place of each old row and then of each query.
     """

@@ -1,12 +1,8 @@
 """The one predictor: scores, candidates, mastery and recommendations, for the command, Python, HTTP and MLflow."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from copy import copy
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property, partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +12,12 @@ import polars as pl
 from ktflow.errors import UserError
 from ktflow.interactions.account import ROW
 from ktflow.interactions.frames import (
-    ONLY_STUDENT,
-    Reading,
     as_polars,
     read_history,
     read_moment,
     read_queries,
     read_selection,
 )
-from ktflow.interactions.table import Role
 from ktflow.kt_models.base.batching import read_sequences
 from ktflow.kt_models.base.corpus import Array
 from ktflow.kt_models.base.scores import probability_of
@@ -32,39 +25,26 @@ from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.kt_models.features.rows import VISIBLE
 from ktflow.kt_models.tracer.concept_order import ConceptOrder
 from ktflow.kt_models.tracer.mastery.model import MasteryModel
-from ktflow.kt_models.tracer.mastery.tables import COLUMNS, mastery_after_each_answer, mastery_table
+from ktflow.kt_models.tracer.mastery.tables import mastery_table
+from ktflow.kt_models.tracer.mastery.tracer import MasteryTracer, whole_students
 from ktflow.kt_models.tracer.needs import rank_needs
 from ktflow.kt_models.tracer.pool import Pool, make_pool
 from ktflow.kt_models.tracer.question_bank import QuestionBank
 from ktflow.kt_models.tracer.recommend import WIDER_QUESTIONS, Recommender, ShortListWarning, shortfall
 from ktflow.kt_models.tracer.saved import SavedModel
 
-ROWS_AT_ONCE = 200_000
 
-
-class Tracer:
+class Tracer(MasteryTracer):
     """A trained model. Frames may be Polars or pandas; results are Polars. It is safe to share between threads."""
 
     def __init__(self, saved: SavedModel, featurizer: Featurizer, mastery: MasteryModel, order: ConceptOrder) -> None:
-        self.saved, self.featurizer, self.mastery_model, self.concept_order = saved, featurizer, mastery, order
-        self.name = saved.name
-        self.columns: dict[str, Role] = {column.name: column.role for column in featurizer.columns}
-        extras = {column.name: bool(column.levels) for column in featurizer.columns}
-        if answer_id := featurizer.conventions.answer_id:
-            extras.setdefault(answer_id, True)
-        self.questions, self.concepts = featurizer.vocabulary.questions, featurizer.vocabulary.concepts
-        self.reading = Reading(extras, featurizer.conventions, frozenset(self.concepts))
+        super().__init__(featurizer, mastery)
+        self.saved, self.concept_order, self.name = saved, order, saved.name
 
     @classmethod
     def load(cls, folder: Path | str) -> "Tracer":
         path = Path(folder)
         return cls(SavedModel.load(path), Featurizer.load(path), MasteryModel.load(path), ConceptOrder.load(path))
-
-    def on_tables(self) -> "Tracer":
-        """The same model, for histories that ingestion has ordered, merged and bundled already."""
-        other = copy(self)
-        other.reading = replace(self.reading, is_table=True)
-        return other
 
     @cached_property
     def bank(self) -> QuestionBank:
@@ -98,24 +78,6 @@ class Tracer:
         context = {name: self.reading.extras[name] for name, role in self.columns.items() if role == "context"}
         p = self._ask(self._history(history), read_queries(candidates, replace(self.reading, extras=context)))
         return pl.DataFrame([*(column for column in candidates if column.name != "p"), pl.Series("p", p)])
-
-    def mastery(self, history: Any, at: Any = None) -> pl.DataFrame:
-        """`student`, `concept`, `mastery`, `attempts`, `low`, `high`, `status`, `last_practised`, for every concept
-        that the model or the history knows.
-
-        Mastery is the chance of a right answer when the student next comes to the concept. It is as of their last
-        answer, or of the time `at`.
-        """
-        moment = None if at is None else read_moment(at)
-        parts = self._by_students(history, moment, len(self.concepts))
-        return pl.concat(
-            mastery_table(self.mastery_model, self.featurizer, *part, moment).select(COLUMNS) for part in parts
-        )
-
-    def mastery_over_time(self, history: Any, concepts: Sequence[str]) -> pl.DataFrame:
-        """`position`, `concept`, `mastery`: one student's mastery after each of their answers."""
-        history = self._history(history).with_columns(student=pl.lit(ONLY_STUDENT))
-        return mastery_after_each_answer(self.mastery_model, self.featurizer, history, concepts)
 
     def recommend(
         self, history: Any, count: int = 5, target: float = 0.7, among: Any = None, exclude: Any = None, at: Any = None
@@ -155,28 +117,6 @@ class Tracer:
             "question", pl.col("concepts").list.first().alias("concept"), "answers"
         ).with_columns(vector=pl.Series(vectors.detach().numpy()[1:]))
 
-    def _history(self, history: Any) -> pl.DataFrame:
-        return read_history(as_polars(history), self.reading)[0]
-
-    def _by_students(
-        self, history: Any, at: datetime | None, width: int
-    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        """The answers up to `at` and their students, few enough at a time that each can have `width` more rows."""
-        given = as_polars(history)
-        history, rows = read_history(given, self.reading)
-        if not len(history):
-            nobody = pl.DataFrame({"student": [] if "student" in given else [ONLY_STUDENT]}, {"student": pl.String})
-            yield history, nobody
-            return
-        first_row = rows.filter(pl.col("interaction").is_first_distinct())[ROW]
-        # Students come in the order given.
-        history = history.with_columns(first_row).sort(pl.min(ROW).over("student"), "position").drop(ROW)
-        for part in _whole_students(history, width):
-            students = part.select("student").unique(maintain_order=True)
-            if at and "time" in part:
-                part = part.filter(~(pl.col("time") > at).fill_null(False).cum_max().over("student"))
-            yield part, students
-
     def _ask(self, history: pl.DataFrame, queries: pl.DataFrame) -> Array:
         """Each query's `p`. Queries go after their student's history, and see none of each other."""
         if not len(queries):
@@ -200,19 +140,9 @@ class Tracer:
         if not len(rows):
             return {"p": np.empty(0)}
         parts = []
-        for part in map(self.featurizer.encode, _whole_students(rows)):
+        for part in map(self.featurizer.encode, whole_students(rows)):
             readings = read_sequences(self.saved.model, self.featurizer.transform(part))
             logits = self.saved.calibration(readings.pop("logit"))
             logits = self.saved.offsets(logits, part) if self.saved.offsets else logits
             parts.append({"p": probability_of(logits), **readings})
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def _whole_students(rows: pl.DataFrame, extra: int = 0) -> list[pl.DataFrame]:
-    """Slices of about ROWS_AT_ONCE rows that cut no student in two. Each student counts as `extra` more."""
-    if len(rows) <= ROWS_AT_ONCE and not extra:
-        return [rows]
-    firsts = rows["student"].is_first_distinct().arg_true().to_numpy()
-    sizes = firsts + extra * np.arange(len(firsts))
-    cuts = firsts[np.unique(sizes // ROWS_AT_ONCE, return_index=True)[1]].tolist()
-    return [rows[start:stop] for start, stop in pairwise([*cuts, len(rows)])]

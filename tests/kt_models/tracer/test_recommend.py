@@ -57,7 +57,10 @@ def test_a_mastered_concept_is_left_until_it_fades(tracer):
     history = [row | {"time": datetime(2025, 1, 1) + timedelta(minutes=n)} for n, row in enumerate(history)]
     assert "algebra" not in tracer.recommend(history, 20)["concept"]
     later = tracer.recommend(history, 3, 0.8, at="2026-01-01")
-    assert later["reason"].unique(maintain_order=True).to_list()[:2] == ["still learning this concept", "mastered before, and fading"]
+    assert later["reason"].unique(maintain_order=True).to_list()[:2] == [
+        "still learning this concept",
+        "mastered before, and fading",
+    ]
 
 
 def test_a_student_who_keeps_failing_steps_back(tracer):

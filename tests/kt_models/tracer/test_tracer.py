@@ -80,7 +80,7 @@ def test_mastery_covers_new_students_and_unseen_concepts(tracer):
 def test_results_do_not_depend_on_how_many_rows_go_at_once(tracer, log, monkeypatch):
     calls = (tracer.score, tracer.mastery, tracer.recommend)
     expected = [call(log) for call in calls]
-    monkeypatch.setattr("ktflow.kt_models.tracer.tracer.ROWS_AT_ONCE", 5)
+    monkeypatch.setattr("ktflow.kt_models.tracer.mastery.tracer.ROWS_AT_ONCE", 5)
     for call, whole in zip(calls, expected, strict=True):
         assert_frame_equal(call(log), whole, abs_tol=1e-5)
 

@@ -1,0 +1,92 @@
+"""The part of a trained model that reads histories and gives mastery. It needs no network, and so no torch."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from datetime import datetime
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from ktflow.interactions.account import ROW
+from ktflow.interactions.frames import ONLY_STUDENT, Reading, as_polars, read_history, read_moment
+from ktflow.interactions.table import Role
+from ktflow.kt_models.features.featurizer import Featurizer
+from ktflow.kt_models.tracer.mastery.model import MasteryModel
+from ktflow.kt_models.tracer.mastery.tables import COLUMNS, mastery_after_each_answer, mastery_table
+
+ROWS_AT_ONCE = 200_000
+
+
+class MasteryTracer:
+    def __init__(self, featurizer: Featurizer, mastery: MasteryModel) -> None:
+        self.featurizer, self.mastery_model = featurizer, mastery
+        self.columns: dict[str, Role] = {column.name: column.role for column in featurizer.columns}
+        extras = {column.name: bool(column.levels) for column in featurizer.columns}
+        if answer_id := featurizer.conventions.answer_id:
+            extras.setdefault(answer_id, True)
+        self.questions, self.concepts = featurizer.vocabulary.questions, featurizer.vocabulary.concepts
+        self.reading = Reading(extras, featurizer.conventions, frozenset(self.concepts))
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "MasteryTracer":
+        return cls(Featurizer.load(Path(folder)), MasteryModel.load(Path(folder)))
+
+    def on_tables(self) -> Self:
+        """The same model, for histories that ingestion has ordered, merged and bundled already."""
+        other = copy(self)
+        other.reading = replace(self.reading, is_table=True)
+        return other
+
+    def mastery(self, history: Any, at: Any = None) -> pl.DataFrame:
+        """`student`, `concept`, `mastery`, `attempts`, `low`, `high`, `status`, `last_practised`, for every concept
+        that the model or the history knows.
+
+        Mastery is the chance of a right answer when the student next comes to the concept. It is as of their last
+        answer, or of the time `at`.
+        """
+        moment = None if at is None else read_moment(at)
+        parts = self._by_students(history, moment, len(self.concepts))
+        return pl.concat(
+            mastery_table(self.mastery_model, self.featurizer, *part, moment).select(COLUMNS) for part in parts
+        )
+
+    def mastery_over_time(self, history: Any, concepts: Sequence[str]) -> pl.DataFrame:
+        """`position`, `concept`, `mastery`: one student's mastery after each of their answers."""
+        history = self._history(history).with_columns(student=pl.lit(ONLY_STUDENT))
+        return mastery_after_each_answer(self.mastery_model, self.featurizer, history, concepts)
+
+    def _history(self, history: Any) -> pl.DataFrame:
+        return read_history(as_polars(history), self.reading)[0]
+
+    def _by_students(
+        self, history: Any, at: datetime | None, width: int
+    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """The answers up to `at` and their students, few enough at a time that each can have `width` more rows."""
+        given = as_polars(history)
+        history, rows = read_history(given, self.reading)
+        if not len(history):
+            nobody = pl.DataFrame({"student": [] if "student" in given else [ONLY_STUDENT]}, {"student": pl.String})
+            yield history, nobody
+            return
+        first_row = rows.filter(pl.col("interaction").is_first_distinct())[ROW]
+        # Students come in the order given.
+        history = history.with_columns(first_row).sort(pl.min(ROW).over("student"), "position").drop(ROW)
+        for part in whole_students(history, width):
+            students = part.select("student").unique(maintain_order=True)
+            if at and "time" in part:
+                part = part.filter(~(pl.col("time") > at).fill_null(False).cum_max().over("student"))
+            yield part, students
+
+
+def whole_students(rows: pl.DataFrame, extra: int = 0) -> list[pl.DataFrame]:
+    """Slices of about ROWS_AT_ONCE rows that cut no student in two. Each student counts as `extra` more."""
+    if len(rows) <= ROWS_AT_ONCE and not extra:
+        return [rows]
+    firsts = rows["student"].is_first_distinct().arg_true().to_numpy()
+    sizes = firsts + extra * np.arange(len(firsts))
+    cuts = firsts[np.unique(sizes // ROWS_AT_ONCE, return_index=True)[1]].tolist()
+    return [rows[start:stop] for start, stop in pairwise([*cuts, len(rows)])]

@@ -64,11 +64,18 @@ class Scoring(Generic[Loaded]):
             subject = f"{kind} in {path.name} that the model has not seen"
             for line in _count(subject, ids.drop_nulls(), pl.Series(known, dtype=pl.String)):
                 print(line)
+        if "student" in rows:
+            for line in _count(
+                f"Students in {path.name} with no history", rows["student"], _distinct(self.history, "student")
+            ):
+                print(line)
         return rows
 
-    def note_missing_times(self, moment: datetime | None) -> None:
+    def note_on_time(self, moment: datetime | None) -> None:
         if moment and "time" not in self.history.collect_schema():
             print("The log has no times, so --at changed nothing.")
+        elif moment and not self.tracer.mastery_model.forgetting:
+            print("Nothing fades with time: the model has found no clear forgetting in its log.")
 
     def note_short_lists(self, lengths: list[int], count: int) -> None:
         """`lengths` are those of the lists that are not empty."""

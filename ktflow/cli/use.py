@@ -20,7 +20,9 @@ commands = typer.Typer()
 Model = Annotated[str, typer.Option(metavar="M", help="An alias, a version number, or a model name for its newest.")]
 History = Annotated[Path, typer.Option(metavar="LOG", help="The students' answers so far.")]
 Out = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the result: .parquet or .csv.")]
-At = Annotated[str | None, typer.Option(metavar="TIME", help="As of this date. Default: each student's last answer.")]
+At = Annotated[
+    str | None, typer.Option(metavar="TIME", help="As of this date, or `today`. Default: each student's last answer.")
+]
 SELECTION = "a column `question` or `concept`, and perhaps `student`"
 
 FIXED_BY_TRAINING = ("context", "outcome", "ignore", "time_marks", "keep_students")
@@ -78,7 +80,7 @@ def mastery(
     scoring.write(
         scoring.tracer.mastery(part.drop(scoring.tracer.columns, strict=False), moment) for part in scoring.parts
     )
-    scoring.note_missing_times(moment)
+    scoring.note_on_time(moment)
 
 
 @commands.command()
@@ -112,7 +114,7 @@ def recommend(
         return chosen
 
     scoring.write(map(recommended, scoring.parts))
-    scoring.note_missing_times(moment)
+    scoring.note_on_time(moment)
     scoring.note_short_lists(lengths, count)
 
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
@@ -93,9 +93,7 @@ def read_selection(given: Any, reading: Reading, subject: str) -> pl.DataFrame:
         raise UserError(f"`{subject}` takes a list of questions or a frame, not one text.")
     if isinstance(given, Iterable) and not isinstance(given, dict) and not hasattr(given, "columns"):
         given = [item if isinstance(item, dict) else {"question": item} for item in given]
-    frame = as_polars(given)
-    if "concept" in frame and "concepts" not in frame:
-        frame = frame.rename({"concept": "concepts"})
+    frame = _with_plural(as_polars(given), ())
     with _about(f"questions of `{subject}`"):
         has_ids = "question" in frame or "concepts" not in frame
         ids = frame if has_ids else frame.with_columns(question=pl.lit(None, pl.String))
@@ -107,6 +105,8 @@ def read_selection(given: Any, reading: Reading, subject: str) -> pl.DataFrame:
 
 def read_moment(value: Any, dates: DateOrder | None = None) -> datetime:
     """A date or time in any spelling that a log may have, as UTC."""
+    if isinstance(value, str) and value.strip().lower() in ("now", "today"):
+        return datetime.now(UTC).replace(tzinfo=None)
     rows, times = as_polars({"time": [value]}).with_row_index(LINE), TimeReader(dates)
     with suppress(UserError):
         is_typed = rows["time"].dtype in (pl.Datetime, pl.Date)
@@ -130,6 +130,7 @@ def to_queries(rows: pl.DataFrame, times: TimeReader) -> pl.DataFrame:
 
 def _read_cells(frame: pl.DataFrame, fields: tuple[str, ...], reading: Reading) -> pl.DataFrame:
     extras = reading.extras
+    frame = _with_plural(frame, extras)
     if reading.conventions.time_is_duration and "time" in frame and may_be_durations(cells.clean(frame, "time")):
         frame = frame.drop("time") if DURATION in frame else frame.rename({"time": DURATION})
     if frame.is_empty():
@@ -158,6 +159,12 @@ def _read_cells(frame: pl.DataFrame, fields: tuple[str, ...], reading: Reading) 
             columns.append(values)
     rows = with_concepts(pl.DataFrame(columns))
     return respelt(rows, reading.conventions, "question" in frame, reading.concepts)
+
+
+def _with_plural(frame: pl.DataFrame, extras: Collection[str]) -> pl.DataFrame:
+    """Results have a column `concept`, so callers write that for `concepts` too."""
+    is_meant = "concept" in frame and "concepts" not in frame and "concept" not in extras
+    return frame.rename({"concept": "concepts"}) if is_meant else frame
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import polars as pl
 from ktflow.errors import UserError
 from ktflow.interactions.cells import json_as_text
 
-IDS = ("student", "question", "concepts", "bundle", "order", "position")
+IDS = ("student", "question", "concepts", "concept", "bundle", "order", "position")
 EXACT_FLOATS = 2**53  # from here on, a float cannot tell a whole number from the next
 
 
@@ -34,6 +34,6 @@ def cell_text(name: str, value: Any) -> str | None:
         raise UserError(f"`{name}` must be text or a number, not a {type(value).__name__}.")
     if not isinstance(value, float):
         return json_as_text(value) if isinstance(value, bool | NoneType) else str(value)
-    if abs(value) >= EXACT_FLOATS and name in (*IDS, "concept"):
+    if abs(value) >= EXACT_FLOATS and name in IDS:
         raise UserError(f"`{name}` holds {value}, a float that has lost its last digits. Send such ids as text.")
     return None if math.isnan(value) else str(value).removesuffix(".0")

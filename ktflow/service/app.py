@@ -93,10 +93,10 @@ def create_app(champion: Champion, token: str = "") -> FastAPI:
 
 def _frame(rows: Sequence[Mapping[str, Any]], tracer: Tracer) -> pl.DataFrame:
     """Only the columns that the model can use, so a request's other keys cost nothing."""
-    names = set().union(*rows) & {*ANSWER_FIELDS, *tracer.reading.extras} - {"student"}
+    names = set().union(*rows) & {*ANSWER_FIELDS, "concept", *tracer.reading.extras} - {"student"}
     frame = pl.DataFrame([json_column(name, [row.get(name) for row in rows]) for name in names])
-    cells = set(frame.get_column("concepts", default=[]))
-    if len({concept for cell in cells for concept in split_on_bars(cell or "")}) > schemas.MAX_CONCEPTS_MET:
+    cells = {str(cell) for name in ("concepts", "concept") for cell in frame.get_column(name, default=[]) if cell}
+    if len({concept for cell in cells for concept in split_on_bars(cell)}) > schemas.MAX_CONCEPTS_MET:
         raise UserError(f"A request may name at most {schemas.MAX_CONCEPTS_MET:,} different concepts.")
     return frame
 

@@ -82,7 +82,7 @@ class Concept(TypedDict):
     concept: Id
 
 
-Selection = Annotated[list[Id | Question | Concept], FailFast(), Field(max_length=MAX_SELECTION)] | None
+Selection = Annotated[list[Id | Question | Concept], Field(max_length=MAX_SELECTION, fail_fast=True)] | None
 
 
 class RecommendRequest(MasteryRequest):

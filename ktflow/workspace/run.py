@@ -73,6 +73,8 @@ def open_run(root: Path, changes: Changes, accept_changes: bool = False, full: b
         except (UserError, PermissionError) as error:
             if not isinstance(error, WorkerKilledError | DiskFullError) and "register" not in run.started:
                 _undo(run, before)
+                if before[root / paths.PARAMS] not in (None, text):
+                    print("The run failed, so params.yaml is as it was. Give this run's options again.", flush=True)
             raise
 
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from ktflow.kt_models.tracer import tracer as tracer_module
+from ktflow.kt_models.tracer.mastery import tracer as mastery_module
 from ktflow.registry.loading import version_files
 from ktflow.service.app import create_app
 from ktflow.service.champion import Champion
@@ -67,7 +68,8 @@ def doors(two_versions):
         return door
 
     with TestClient(create_app(champion)) as service, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tracer_module, "read_history", lambda *given: tables.append(read(*given)) or tables[-1])
+        for module in (tracer_module, mastery_module):
+            patch.setattr(module, "read_history", lambda *given: tables.append(read(*given)) or tables[-1])
         yield {
             "dicts": watched(champion.current.tracer.score),
             "pandas": watched(lambda rows: champion.current.tracer.mastery(pd.DataFrame(rows))),

@@ -99,7 +99,7 @@ def test_odd_values_get_probabilities_or_a_refusal(post, model, path, name, valu
     response = post(path, {"history": history} | ({"candidates": [candidate]} if path == "/predict" else {}))
     assert response.status_code in (200, 422)
     if response.is_success:
-        rows, _ = response.json().values()
+        rows, *_ = response.json().values()
         assert all(0 <= row.get("p", row.get("mastery")) <= 1 for row in rows)
     try:
         frame = pd.DataFrame([*history, candidate])

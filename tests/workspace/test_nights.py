@@ -62,7 +62,7 @@ def test_updates_name_their_parent_and_can_be_reproduced(root, days, shell, tmp_
         printed = shell(root, *command)
         assert sorted(stages_run(printed)) == sorted(UPDATE) and "Updating the models: since the last" in printed
         assert f"Promoted version {day + 1}" in printed and "calibration error" in printed
-    assert "2 files are as they were" in printed and "previous run's fused scored an AUC" in printed
+    assert "not read again: 2" in printed and "previous run's fused scored an AUC" in printed
     assert "update of 1" in shell(root, "kt", "versions") and open_store(root).find(3).tags["parent"] == "1"
     assert "Nothing new to register" in shell(root, "dvc", "repro")
     updated = served(root)

@@ -6,6 +6,7 @@ from ktflow.kt_models.tracer.concept_order import ConceptOrder
 from ktflow.kt_models.tracer.pool import NO_CONCEPT, Pool
 
 FAILING_RUN = 3  # wrong answers in a row, after which a student steps back
+EASIER = 0.05  # of mastery, above that of the failed concept
 RECENT_CONCEPTS = 3  # whose usual successors come next
 
 # The more pressing come first.
@@ -36,7 +37,7 @@ def rank_needs(history: pl.DataFrame, mastery: pl.DataFrame, order: ConceptOrder
         .then(pl.lit("untagged"))
         .when("failed")
         .then(pl.lit("failing"))
-        .when(pl.col("mastery") > pl.col("failed_at"))
+        .when(pl.col("mastery") > pl.col("failed_at") + EASIER)
         .then(pl.lit("easier"))
         .when(status.is_in(["learning", "fading"]))
         .then(status)

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from functools import cached_property, partial
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -87,8 +88,10 @@ class Tracer(MasteryTracer):
         Questions have a chance of success near `target`. `among` and `exclude` are lists of questions, or frames with
         `question` or `concept`, and perhaps `student`. Where too few fit, the list is short, with a warning.
         """
-        if count < 1 or not 0 < target < 1:
-            raise UserError(f"count must be at least 1 and target between 0 and 1, not {count} and {target}.")
+        if not isinstance(count, Integral) or count < 1:
+            raise UserError(f"count must be a whole number of 1 or more, not {count!r}.")
+        if not isinstance(target, Real) or not 0 < target < 1:
+            raise UserError(f"target must be a chance between 0 and 1, such as 0.7, not {target!r}.")
         moment, history = None if at is None else read_moment(at), as_polars(history)
         limits = [
             None if given is None else read_selection(given, self.reading, name)

@@ -85,7 +85,9 @@ class Log:
 
     def rows(self) -> Iterator[pl.DataFrame]:
         if self._cache and self._done:
-            log.info("%d files are as they were, and are not read again.", sum(map(len, self._batches[: self._done])))
+            log.info(
+                "Files that are as they were, and are not read again: %d", sum(map(len, self._batches[: self._done]))
+            )
             yield from self._cache.rows()
         for number in range(self._done, len(self._batches)):
             chunks, self._open = self._open or self._reader.read(self._source, self._batches[number]), None

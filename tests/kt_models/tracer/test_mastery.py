@@ -144,6 +144,23 @@ def test_an_earlier_time_leaves_out_later_answers(forgetful):
     )
 
 
+def test_a_date_includes_that_days_answers(forgetful):
+    history = answers(("k0", "110"))
+    assert [of(forgetful, history, at=at)["attempts"] for at in ("2025-01-01", "2025-01-01 00:01", "today")] == [
+        3,
+        2,
+        3,
+    ]
+
+
+def test_a_perfect_record_masters_any_concept(forgetful):
+    hard = replace(forgetful.mastery_model, intercept=-5.0)
+    tracer = Tracer(forgetful.saved, forgetful.featurizer, hard, forgetful.concept_order)
+    assert (
+        of(tracer, [{"question": f"new{n}", "concept": "k0", "correct": 1} for n in range(23)])["status"] == "mastered"
+    )
+
+
 def test_a_time_may_be_spelt_in_many_ways(forgetful):
     history, zone = answers(("k0", "1111")), timezone(timedelta(hours=2))
     expected = forgetful.mastery(history, datetime(2025, 3, 20))

@@ -144,3 +144,9 @@ def test_a_model_without_concepts_still_recommends(make_run, school_log):
     found = tracer.recommend([{"question": "q1", "correct": 1}], count=4)
     assert len(found) == found["concept"].null_count() == found["mastery"].null_count() == 4
     assert "q1" not in found["question"]
+
+
+@pytest.mark.parametrize("mistake", [{"count": 0}, {"count": 2.5}, {"count": "3"}, {"target": 70}, {"target": None}])
+def test_a_wrong_count_or_target_is_named(tracer, mistake):
+    with pytest.raises(UserError, match=f"^{next(iter(mistake))} must be"):
+        tracer.recommend([], **mistake)

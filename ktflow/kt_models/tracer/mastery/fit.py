@@ -17,7 +17,7 @@ FIRST_WEIGHT = 0.1  # of a student's first answer on a concept, against a return
 FITTED_ROWS = 1_000_000
 # Prior deviations: of each weight, of ability's, of the rate's, of the intercept, and of a concept's offset.
 DEVIATIONS, OFFSET_DEVIATION = np.array([*[0.25] * 8, 2.0, 0.25, 1.0]), 0.4
-LEAST = np.array([0.05, 0.05, *[0] * 8, -np.inf])  # the first two, so that every answer counts for something
+LEAST = np.array([0.12, 0.12, *[0] * 8, -np.inf])  # the first two, so that every answer counts for something
 VARIANCE_PRIOR = 5.0  # the default variance counts for about 100 returns
 EVIDENT = 2.0  # the gain in log likelihood from which forgetting is believed
 

@@ -21,7 +21,7 @@ FILE = "mastery.json"
 STATUSES = ("not_started", "learning", "mastered", "fading")
 COVERAGE = 0.9  # of the interval
 # A run of n right answers keeps mastery above the p for which p^(n + 1) is this small: 0.62 after ten. Likewise wrong.
-UNLIKELY, LONGEST_RUN = 0.005, 12
+UNLIKELY, LONGEST_RUN = 0.005, 40
 # Of the variance about an untried concept: the share that no evidence removes, and the attempts that halve the rest.
 LASTING_SHARE, HALVING_ATTEMPTS = 0.55, 4.0
 DAY = 86_400.0

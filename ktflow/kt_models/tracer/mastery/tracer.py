@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, time
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -56,6 +56,7 @@ class MasteryTracer:
 
     def mastery_over_time(self, history: Any, concepts: Sequence[str]) -> pl.DataFrame:
         """`position`, `concept`, `mastery`: one student's mastery after each of their answers."""
+        concepts = [concepts] if isinstance(concepts, str) else concepts
         history = self._history(history).with_columns(student=pl.lit(ONLY_STUDENT))
         return mastery_after_each_answer(self.mastery_model, self.featurizer, history, concepts)
 
@@ -78,7 +79,10 @@ class MasteryTracer:
         for part in whole_students(history, width):
             students = part.select("student").unique(maintain_order=True)
             if at and "time" in part:
-                part = part.filter(~(pl.col("time") > at).fill_null(False).cum_max().over("student"))
+                later = (
+                    pl.col("time").dt.date() > at.date() if at.time() == time() else pl.col("time") > at
+                )  # a whole day
+                part = part.filter(~later.fill_null(False).cum_max().over("student"))
             yield part, students
 
 

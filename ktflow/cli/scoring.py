@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 import polars as pl
 
@@ -37,18 +37,23 @@ class Scoring(Generic[Loaded]):
         trained = trained_options(self.version, store.root)
         self.options = overridden(trained, given)
         check_output(out, [log, *also_read, *([Path(self.options.questions)] if self.options.questions else [])])
-        self.scratch = TemporaryDirectory()  # Python removes it at exit, should a refusal come before `write`
+        self.scratch = TemporaryDirectory()  # Python removes it at exit, should the log be refused
         self.tracer = load(store, self.version).on_tables()
         self.parts = spool_history(log, trained, given, self.tracer.reading, Path(self.scratch.name))
         self.history = pl.concat(self.parts)
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.scratch.cleanup()
+
     def write(self, results: Iterable[pl.DataFrame], candidates: pl.DataFrame | None = None) -> None:
-        with self.scratch:
-            result = pl.concat(spool(results, Path(self.scratch.name)))
-            write_frame(result, self.out)
-            print(f"Wrote {result.select(pl.len()).collect().item():,} rows from {self.version} to {self.out}")
-            for line in _unmatched_ids(self.tracer.questions, self.history, candidates):
-                print(line)
+        result = pl.concat(spool(results, Path(self.scratch.name)))
+        write_frame(result, self.out)
+        print(f"Wrote {result.select(pl.len()).collect().item():,} rows from {self.version} to {self.out}")
+        for line in _unmatched_ids(self.tracer.questions, self.history, candidates):
+            print(line)
 
     def selection(self, path: Path) -> pl.DataFrame:
         """The file of `--among` or `--exclude`. Says what in it matches nothing."""

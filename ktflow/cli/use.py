@@ -41,8 +41,8 @@ def score(
     from ktflow.cli.scoring import Scoring
     from ktflow.registry.loading import load_version
 
-    scoring = Scoring(load_version, workspace, model, path, given, out)
-    scoring.write(map(scoring.tracer.score, scoring.parts))
+    with Scoring(load_version, workspace, model, path, given, out) as scoring:
+        scoring.write(map(scoring.tracer.score, scoring.parts))
 
 
 @commands.command()
@@ -60,10 +60,10 @@ def predict(
     from ktflow.registry.loading import load_version
     from ktflow.tasks.ingest.candidates import read_candidates, with_question_table
 
-    scoring = Scoring(load_version, workspace, model, history, given, out, candidates)
-    tracer, asked = scoring.tracer, read_candidates(candidates, scoring.options)
-    predicted = tracer.predict(scoring.history, with_question_table(asked, scoring.options, tracer.questions))
-    scoring.write([predicted.select(*(name for name in asked.columns if name != "p"), "p")], asked)
+    with Scoring(load_version, workspace, model, history, given, out, candidates) as scoring:
+        tracer, asked = scoring.tracer, read_candidates(candidates, scoring.options)
+        predicted = tracer.predict(scoring.history, with_question_table(asked, scoring.options, tracer.questions))
+        scoring.write([predicted.select(*(name for name in asked.columns if name != "p"), "p")], asked)
 
 
 @commands.command()
@@ -76,11 +76,9 @@ def mastery(
     from ktflow.registry.loading import load_mastery
 
     moment = moment_of(at, given)
-    scoring = Scoring(load_mastery, workspace, model, history, given, out)
-    scoring.write(
-        scoring.tracer.mastery(part.drop(scoring.tracer.columns, strict=False), moment) for part in scoring.parts
-    )
-    scoring.note_on_time(moment)
+    with Scoring(load_mastery, workspace, model, history, given, out) as scoring:
+        scoring.write(scoring.tracer.mastery(part, moment) for part in scoring.parts)
+        scoring.note_on_time(moment)
 
 
 @commands.command()
@@ -104,18 +102,18 @@ def recommend(
 
     warnings.simplefilter("ignore", ShortListWarning)  # counted for the whole log instead
     moment = moment_of(at, given)
-    scoring = Scoring(load_version, workspace, model, history, given, out, *filter(None, (among, exclude)))
-    kept, left_out = (path and scoring.selection(path) for path in (among, exclude))
-    lengths: list[int] = []
+    with Scoring(load_version, workspace, model, history, given, out, *filter(None, (among, exclude))) as scoring:
+        kept, left_out = (path and scoring.selection(path) for path in (among, exclude))
+        lengths: list[int] = []
 
-    def recommended(part: "pl.LazyFrame") -> "pl.DataFrame":
-        chosen = scoring.tracer.recommend(part, count, target, kept, left_out, moment)
-        lengths.extend(chosen["student"].unique_counts())
-        return chosen
+        def recommended(part: "pl.LazyFrame") -> "pl.DataFrame":
+            chosen = scoring.tracer.recommend(part, count, target, kept, left_out, moment)
+            lengths.extend(chosen["student"].unique_counts())
+            return chosen
 
-    scoring.write(map(recommended, scoring.parts))
-    scoring.note_on_time(moment)
-    scoring.note_short_lists(lengths, count)
+        scoring.write(map(recommended, scoring.parts))
+        scoring.note_on_time(moment)
+        scoring.note_short_lists(lengths, count)
 
 
 @commands.command()

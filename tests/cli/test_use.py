@@ -55,6 +55,23 @@ def test_a_log_scored_in_parts_gives_the_same_result(score, school_log, monkeypa
     assert_frame_equal(score(school_log.head(600)), whole, abs_tol=1e-6)
 
 
+@pytest.mark.parametrize("command", ["mastery", "recommend"])
+def test_a_log_in_parts_gives_the_same_mastery_and_recommendations(
+    command, mapped, kt_here, school_log, tmp_path, monkeypatch
+):
+    def run():
+        files = ("--history", tmp_path / "log.csv", "--out", tmp_path / "out.parquet", "--workspace", mapped.root)
+        return kt_here(command, *files, "--at", "today"), pl.read_parquet(tmp_path / "out.parquet")
+
+    school_log.head(600).write_csv(tmp_path / "log.csv")
+    printed, whole = run()
+    monkeypatch.setattr(chunk, "CHUNK_CHARACTERS", 10_000)
+    monkeypatch.setattr(spill, "RUN_CELLS", 1000)
+    printed_in_parts, in_parts = run()
+    assert printed_in_parts == printed
+    assert_frame_equal(in_parts, whole, abs_tol=1e-6)
+
+
 @pytest.fixture(scope="module")
 def with_table(new_store, make_run, school_log, tmp_path_factory):
     """Trained on scores, with concepts and a context column that only a question table has."""

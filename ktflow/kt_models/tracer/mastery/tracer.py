@@ -1,6 +1,7 @@
 """The part of a trained model that reads histories and gives mastery. It needs no network, and so no torch."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import replace
 from datetime import datetime, time
@@ -13,12 +14,13 @@ import polars as pl
 
 from ktflow.interactions.account import ROW
 from ktflow.interactions.frames import ONLY_STUDENT, Reading, as_polars, read_history, read_moment
-from ktflow.interactions.table import Role
+from ktflow.interactions.table import REQUIRED_COLUMNS, Role
 from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.kt_models.tracer.mastery.model import MasteryModel
 from ktflow.kt_models.tracer.mastery.tables import COLUMNS, mastery_after_each_answer, mastery_table
 
 ROWS_AT_ONCE = 200_000
+MOST_THREADS = 4
 
 
 class MasteryTracer:
@@ -49,10 +51,12 @@ class MasteryTracer:
         answer, or of the time `at`.
         """
         moment = None if at is None else read_moment(at)
-        parts = self._by_students(history, moment, len(self.concepts))
-        return pl.concat(
-            mastery_table(self.mastery_model, self.featurizer, *part, moment).select(COLUMNS) for part in parts
-        )
+
+        def of_part(part: tuple[pl.DataFrame, pl.DataFrame]) -> pl.DataFrame:
+            return mastery_table(self.mastery_model, self.featurizer, *part, moment).select(COLUMNS)
+
+        with ThreadPoolExecutor(min(pl.thread_pool_size(), MOST_THREADS)) as threads:
+            return pl.concat(threads.map(of_part, self._by_students(history, moment, len(self.concepts))))
 
     def mastery_over_time(self, history: Any, concepts: Sequence[str]) -> pl.DataFrame:
         """`position`, `concept`, `mastery`: one student's mastery after each of their answers."""
@@ -63,19 +67,23 @@ class MasteryTracer:
     def _history(self, history: Any) -> pl.DataFrame:
         return read_history(as_polars(history), self.reading)[0]
 
+    def _in_given_order(self, given: pl.DataFrame) -> pl.DataFrame:
+        """The history, with its students in the order of their first rows."""
+        history, rows = read_history(given, self.reading)
+        first_row = rows.filter(pl.col("interaction").is_first_distinct())[ROW]
+        return history.with_columns(first_row).sort(pl.min(ROW).over("student"), "position").drop(ROW)
+
     def _by_students(
         self, history: Any, at: datetime | None, width: int
     ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """The answers up to `at` and their students, few enough at a time that each can have `width` more rows."""
         given = as_polars(history)
-        history, rows = read_history(given, self.reading)
+        is_ready = self.reading.is_table and given.schema.items() >= REQUIRED_COLUMNS.items()
+        history = given if is_ready else self._in_given_order(given)
         if not len(history):
             nobody = pl.DataFrame({"student": [] if "student" in given else [ONLY_STUDENT]}, {"student": pl.String})
             yield history, nobody
             return
-        first_row = rows.filter(pl.col("interaction").is_first_distinct())[ROW]
-        # Students come in the order given.
-        history = history.with_columns(first_row).sort(pl.min(ROW).over("student"), "position").drop(ROW)
         for part in whole_students(history, width):
             students = part.select("student").unique(maintain_order=True)
             if at and "time" in part:

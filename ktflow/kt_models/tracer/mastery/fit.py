@@ -27,7 +27,8 @@ def fit_mastery(featurizer: Featurizer, rows: Rows, view: Array) -> MasteryModel
     chosen = rows.student <= rows.student[:FITTED_ROWS].max()
     record = Record(featurizer, rows.take(chosen), view[chosen])
     rows = record.rows
-    entry = np.flatnonzero(((record.away > AWAY) | record.after_break) & (record.key > UNKNOWN_CONCEPT))
+    is_known = (record.key > UNKNOWN_CONCEPT) & (record.key < featurizer.vocabulary.concept_count)
+    entry = np.flatnonzero(((record.away > AWAY) | record.after_break) & is_known)
     row, key, is_return = record.row[entry], record.key[entry], record.continues[entry]
     before = np.where(rows.visible[row] > 0, row - rows.position[row] + rows.visible[row] - 1, -1)
     # A return is predicted from the moment when the student left.

@@ -48,6 +48,17 @@ class Vocabulary:
         return UNKNOWN_CONCEPT + 1 + len(self.concepts)
 
     @cached_property
+    def stand_ins(self) -> bool:
+        """Whether the log has no questions, so that each answer's concepts stand in for one."""
+        return self.questions == [key.replace(JOINER, "|") for key in self.usual_concepts]
+
+    @cached_property
+    def questions_by_concept(self) -> Array:
+        """[concepts] how many questions usually have each."""
+        tags = [self.concept_index[name] for key in self.usual_concepts if key for name in key.split(JOINER)]
+        return np.bincount(np.array(tags, np.int64), minlength=self.concept_count)
+
+    @cached_property
     def places(self) -> Array:
         """Each question's place in an order that puts related ones together."""
         if self.learnt_places:

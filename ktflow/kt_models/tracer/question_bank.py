@@ -24,8 +24,6 @@ class QuestionBank:
         answers = corpus.concept_answers[corpus.concepts - len(vocabulary.concepts) :]
         rarest_first = pl.Series(vocabulary.concepts, dtype=pl.String).gather(answers.argsort(kind="stable"))
         self.common_concepts = rarest_first[round(len(answers) * RARE_CONCEPT_SHARE) :]
-        # In a log without questions, each answer's concepts stand in for one.
-        self.stand_ins = vocabulary.questions == [key.replace(JOINER, "|") for key in vocabulary.usual_concepts]
 
     def with_concepts(self, history: pl.DataFrame) -> pl.DataFrame:
         """Gives each untagged row its question's usual concepts, as the featurizer does."""

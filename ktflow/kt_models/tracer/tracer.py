@@ -100,7 +100,7 @@ class Tracer(MasteryTracer):
         if "student" not in history and any(limit is not None and "student" in limit for limit in limits):
             raise UserError("`among` or `exclude` has a `student` column, so the history needs one too.")
         pool = self._whole_pool if among is None and exclude is None else make_pool(self.bank, *limits)
-        recommender, lists, students = Recommender(pool, count, target, self.bank.stand_ins), [], 0
+        recommender, lists, students = Recommender(pool, count, target, self.featurizer.vocabulary.stand_ins), [], 0
         for part, own in self._by_students(history, moment, max(len(self.concepts), WIDER_QUESTIONS)):
             mastery = mastery_table(self.mastery_model, self.featurizer, part, own, moment, pool.concepts)
             needs = rank_needs(part, mastery, self.concept_order, pool)

@@ -199,3 +199,19 @@ def test_a_log_without_times_or_questions_has_mastery_too(make_run, school_log):
     asked = [{"concepts": concept, "correct": 1}]
     chosen = tracer.recommend(asked, 1, tracer.predict(asked, [{"concepts": concept}])["p"][0], among=[concept])
     assert chosen["concept"].to_list() == [concept]
+
+
+def test_a_concept_with_one_question_can_be_mastered(make_run):
+    log = practice_log(forgets=False)
+    lone = (
+        log.group_by("student")
+        .last()
+        .with_columns(pl.col("time") + timedelta(days=200), question=pl.lit("only"), concepts=pl.lit("lone"), correct=1)
+    )
+    tracer = Tracer.load(
+        make_run(pl.concat([log, lone], how="vertical_relaxed"), epochs=1, context=[]).models["dkt"].folder
+    )
+    assert [of(tracer, [{"question": "only", "correct": correct}], "lone")["status"] for correct in (1, 0)] == [
+        "mastered",
+        "learning",
+    ]

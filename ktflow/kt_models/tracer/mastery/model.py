@@ -15,6 +15,7 @@ from ktflow.kt_models.base.corpus import UNKNOWN_CONCEPT, Array
 from ktflow.kt_models.base.scores import logit, sigmoid
 from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.kt_models.features.statistics import RATE_LIMITS
+from ktflow.kt_models.features.vocabulary import Vocabulary
 from ktflow.kt_models.tracer.mastery.evidence import Evidence
 
 FILE = "mastery.json"
@@ -53,14 +54,16 @@ class MasteryModel:
         logits = np.minimum(np.maximum(level + evidence.inputs @ self.weights, floor), ceiling)
         return logits, (logits - level - self.weights[-1] * evidence.ability).clip(0)
 
-    def estimate(self, evidence: Evidence, level: Array, seconds: Array | float) -> dict[str, Array]:
+    def estimate(
+        self, featurizer: Featurizer, key: Array, evidence: Evidence, seconds: Array | float
+    ) -> dict[str, Array]:
         """`mastery` at the time `seconds`, its `low` and `high`, and its `status` as an index of STATUSES."""
-        fresh, gain = self.logits(evidence, level)
+        fresh, gain = self.logits(evidence, self.levels(featurizer, key))
         # Only a right answer restarts the clock, or else a wrong one could raise mastery.
         absence = np.nan_to_num(seconds - evidence.last_right).clip(0)
         logits = fresh - gain * (1 - (1 + absence / self.usual_absence) ** -self.forgetting)
         margin = NormalDist().inv_cdf((1 + COVERAGE) / 2) * np.sqrt(self.variance * doubt(evidence.attempts))
-        mastery, has_shown = sigmoid(logits), evidence.right >= self.least_right
+        mastery, has_shown = sigmoid(logits), evidence.right >= self._right_needed(featurizer.vocabulary, key)
         cases = [evidence.attempts == 0, ~has_shown | (sigmoid(fresh) < self.mastered), mastery >= self.mastered]
         return {
             "mastery": mastery,
@@ -68,6 +71,13 @@ class MasteryModel:
             "high": sigmoid(logits + margin),
             "status": np.select(cases, range(3), 3),
         }
+
+    def _right_needed(self, vocabulary: Vocabulary, key: Array) -> Array:
+        """A concept with fewer questions than `least_right` could otherwise never be mastered."""
+        questions = np.append(vocabulary.questions_by_concept, 0)[key.clip(max=vocabulary.concept_count)]
+        return np.where(
+            (questions > 0) & (not vocabulary.stand_ins), questions.clip(max=self.least_right), self.least_right
+        )
 
     def save(self, folder: Path) -> None:
         (folder / FILE).write_text(json.dumps(asdict(self)))

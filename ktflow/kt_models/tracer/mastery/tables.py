@@ -34,9 +34,7 @@ def mastery_table(
         pairs = pl.concat([pairs, unseen]).sort("number", "concept")
     key = pairs["concept"].replace_strict(keys, return_dtype=pl.Int64).cast(pl.Int64).to_numpy()
     evidence = record.at(pairs["row"].fill_null(-1).to_numpy(), key)
-    found = model.estimate(
-        evidence, model.levels(featurizer, key), at.replace(tzinfo=UTC).timestamp() if at else evidence.now
-    )
+    found = model.estimate(featurizer, key, evidence, at.replace(tzinfo=UTC).timestamp() if at else evidence.now)
     return pairs.select(
         "student",
         "concept",
@@ -54,7 +52,7 @@ def mastery_after_each_answer(
     position = np.arange(len(history)).repeat(len(concepts))
     key = np.tile(np.array([keys[name] for name in concepts], np.int64), len(history))
     evidence = record.at(position, key)
-    mastery = model.estimate(evidence, model.levels(featurizer, key), evidence.now)["mastery"]
+    mastery = model.estimate(featurizer, key, evidence, evidence.now)["mastery"]
     names = pl.Series([*concepts] * len(history), dtype=pl.String)
     return pl.DataFrame({"position": position, "concept": names, "mastery": mastery})
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from typing import Any
 
 import polars as pl
@@ -111,9 +111,9 @@ def read_moment(value: Any, dates: DateOrder | None = None) -> datetime:
     with suppress(UserError):
         is_typed = rows["time"].dtype in (pl.Datetime, pl.Date)
         text = rows["time"] if is_typed else cells.clean(rows, "time")
-        moment = times.read(rows, text)[times.settle()].item()
-        if moment and (is_typed or not may_be_durations(text)):
-            return moment
+        moment = times.read(rows, text)[times.settle()]
+        if moment.dt.year().is_between(MINYEAR, MAXYEAR).any() and (is_typed or not may_be_durations(text)):
+            return moment.item()
     raise UserError(f"{str(value)[:40]!r} is no clear date. Write it like 2024-01-31 or 2024-01-31 14:05:00.")
 
 

@@ -173,7 +173,7 @@ def test_a_time_may_be_spelt_in_many_ways(forgetful):
         1742428800,
     ):
         assert_frame_equal(forgetful.mastery(history, at), expected)
-    for at in ("soon", "", "02/03/2025", "2025", 30):
+    for at in ("soon", "", "02/03/2025", "2025", 30, "9999-12-31T23:59:59-12:00"):
         with pytest.raises(UserError, match="no clear date"):
             forgetful.mastery(history, at)
 

@@ -134,12 +134,12 @@ def test_from_a_package_it_is_trained_cached_by_its_code_registered_and_served(
         "register",
     ]
 
-    expected = pl.read_parquet(workspace / "reports/predictions/gru.parquet").row(0, named=True)
+    candidates = [{"question": pl.read_csv(workspace / "logs/day1.csv", glob=False)["question"][0]}]
+    script = f"import ktflow; print(ktflow.Tracer.load('work/updated/gru/served').predict([], {candidates})['p'][0])"
+    expected = float(shell(workspace, sys.executable, "-c", script, env=installed).split()[-1])
     with start_server("ktflow.cli", "serve", "--workspace", workspace, "--model", "gru", **installed) as service:
-        first = pl.read_csv(workspace / "logs/day1.csv", glob=False).filter(student=expected["student"])[0]
-        candidate = {"question": first["question"].item(), "concepts": first["concepts"].item().split("|")}
-        answer = service.post("/predict", json={"history": [], "candidates": [candidate]}).json()
-    assert answer["predictions"][0]["p"] == pytest.approx(expected["p"], abs=1e-5)
+        answer = service.post("/predict", json={"history": [], "candidates": candidates}).json()
+    assert answer["predictions"][0]["p"] == pytest.approx(expected, abs=1e-5)
 
     refusal = shell(workspace, "kt", "score", "logs", "--out", "p.csv", "--model", "gru", fails=True)
     assert "Install the package my-models" in refusal

@@ -14,6 +14,7 @@ from ktflow.experiments.plots import backtest_page
 from ktflow.interactions.dates import Periods, sampled_dates
 from ktflow.interactions.options import setting
 from ktflow.interactions.students import is_simulated
+from ktflow.kt_models import model_class
 from ktflow.kt_models.evaluation import measure
 from ktflow.registry.markdown import figure, table
 from ktflow.system.files import remove
@@ -109,9 +110,11 @@ def _measured(scored: pl.DataFrame) -> dict[str, Any]:
 
 
 def _chosen_model(root: Path, models: list[str]) -> str:
-    """The best on validation in the last run. Before any run, `fused` if it is among them."""
+    """The best on validation in the last run. Before any run, a preferred one."""
     metrics = json.loads((root / paths.ALL_METRICS).read_bytes()) if (root / paths.ALL_METRICS).is_file() else {}
-    return max(models, key=lambda name: (metrics.get(name, {}).get("valid", {}).get("auc") or 0, name == "fused"))
+    return max(
+        models, key=lambda name: (metrics.get(name, {}).get("valid", {}).get("auc") or 0, model_class(name).preferred)
+    )
 
 
 @contextmanager

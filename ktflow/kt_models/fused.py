@@ -1,6 +1,7 @@
 """The default model. docs/models/fused.md says what is in it, and what was tried and left out."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -112,6 +113,7 @@ class Fused(Model):
 
     Config = config_class(Network, Training)
     updatable = True
+    preferred = True
 
     def __init__(self, config: ModelConfig[Network], corpus: Corpus) -> None:
         super().__init__(config, corpus)
@@ -125,6 +127,11 @@ class Fused(Model):
         # It starts as a model of difficulty alone, which a very small log can hardly improve on.
         self.linear = nn.Parameter(-0.8 * (features == corpus.feature_index("adjusted_difficulty")))
         self.edges, self.questions = torch.tensor(corpus.edges), corpus.questions
+
+    @classmethod
+    def migrate_config(cls, sections: dict[str, Any], format_version: int) -> dict[str, Any]:
+        fixed = {"block_answers": (100, 600)} if format_version < 3 else {}  # it was no parameter then
+        return sections | {"network": sections["network"] | fixed}
 
     def forward(self, batch: Batch) -> Tensor:
         return self._read(batch)[0].mean(0)

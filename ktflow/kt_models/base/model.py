@@ -64,9 +64,9 @@ class Model(nn.Module):
     """
 
     Config: ClassVar[type[Any]]
-    updatable: ClassVar[bool] = (
-        False  # whether `inherit` suits it. If not, it is trained afresh whenever the log changes
-    )
+    # Whether `inherit` suits it. If not, it is trained afresh whenever the log changes.
+    updatable: ClassVar[bool] = False
+    preferred: ClassVar[bool] = False  # chosen where no run has ranked the models yet
 
     def __init__(self, config: Any, corpus: Corpus) -> None:
         super().__init__()
@@ -86,6 +86,11 @@ class Model(nn.Module):
     def pretraining(self) -> Phase | None:
         """The phase whose best weights start `train`."""
         return None
+
+    @classmethod
+    def migrate_config(cls, sections: dict[str, Any], format_version: int) -> dict[str, Any]:
+        """The parameters of a model that was saved in that format, as today's code takes them."""
+        return sections
 
     def inherit(self, state: dict[str, Tensor], corpus: Corpus) -> None:
         """Takes the `state_dict` of this model as built for `corpus`, to which questions and concepts have been added.

@@ -54,11 +54,10 @@ class SavedModel:
                 f"The model {description.get('name')!r} in {folder} has format version {description['format_version']}"
                 f", and this ktflow reads up to format version {FORMAT_VERSION}. Upgrade ktflow."
             )
-        if description["format_version"] < 3 and description["name"] == "fused":
-            description["config"]["network"]["block_answers"] = (100, 600)
         corpus = Corpus.load(folder)
         network = model_class(description["name"], ModelCode(**description["code"]) if "code" in description else None)
-        model = network(build_config(network.Config, description["config"]), corpus)
+        config = network.migrate_config(description["config"], description["format_version"])
+        model = network(build_config(network.Config, config), corpus)
         model.load_state_dict(load_file(folder / WEIGHTS))
         offsets = Offsets(**arrays.load_file(folder / OFFSETS)) if (folder / OFFSETS).exists() else None
         return cls(description["name"], model.eval(), corpus, Calibration(**description["calibration"]), offsets)

@@ -3,7 +3,7 @@
 # `check` copies params.yaml to work/plan.json, with every default filled in. Each stage's `params` are the sections
 # that it reads, and a fingerprint of its code (for `ingest`, of the log too). It reruns when they or `deps` change.
 vars:
-  - workspace_format: 3
+  - workspace_format: 4
   # The PATH finds `kt` when its environment is not activated; `exec` lets a stage see that DVC has been killed.
   - stage: exec env PATH="$PATH:$DVC_ROOT/.dvc/tmp/bin:.venv/bin" kt stage
 
@@ -95,10 +95,15 @@ stages:
     params: [work/plan.json: [update, models, fingerprint.forecast]]
     deps: [work/snapshot/interactions.parquet, work/snapshot/split.parquet, work/models]
     outs: [reports/forecast.json]
+  analyse:
+    cmd: ${stage} analyse
+    params: [work/plan.json: [analyse, mastery.mastered, models, fingerprint.analyse]]
+    deps: [work/interactions.parquet, work/split.parquet, reports/predictions]
+    outs: [reports/questions.csv, reports/concepts.csv, reports/learning_curves.csv, reports/groups.csv]
   report:
     cmd: ${stage} report
     params: [work/plan.json: [models, fingerprint.report]]
-    deps: [work/interactions.parquet, work/account.json, work/split.parquet, work/screen, work/models, reports/metrics, reports/plots, reports/forecast.json, work/snapshot/decision.json, work/accepted.json]
+    deps: [work/interactions.parquet, work/account.json, work/split.parquet, work/screen, reports/predictions, work/models, reports/metrics, reports/plots, reports/forecast.json, work/snapshot/decision.json, work/accepted.json, reports/questions.csv, reports/concepts.csv, reports/learning_curves.csv, reports/groups.csv]
     outs: [reports/report.html]
     metrics: [reports/metrics.json]
   register:

@@ -50,6 +50,8 @@ update:
 mastery:
   mastered: 0.8
   least_right: 3
+analyse:
+  sample_rows: 2000000
 registry:
   name: knowledge-tracer
   auto_promote: false

@@ -20,7 +20,7 @@ from ktflow.workspace import paths
 EDNET_MILLIONS, EDNET_STUDENTS = 95, 784_000
 PLATFORM = ["--questions", "13000", "--concepts", "188", "--mean-length", "122"]
 STAGES = ["check", "ingest", "guard", "split", "snapshot", "features", "screen", "graph"]
-STAGES += ["pretrain@fused", "train@fused", "evaluate@fused", "update@fused", "forecast", "report"]
+STAGES += ["pretrain@fused", "train@fused", "evaluate@fused", "update@fused", "forecast", "analyse", "report"]
 MAX_GROWTH = 1.3  # of the time an interaction
 # The stages, and the minutes and gigabytes that they may take at EdNet's size.
 TARGETS = [
@@ -28,7 +28,7 @@ TARGETS = [
     (["features", "screen", "graph"], 15, 4),
     (["pretrain@fused", "train@fused"], 20, 4),
     (["evaluate@fused"], 10, 4),
-    (["guard", "split", "snapshot", "update@fused", "forecast", "report"], 5, 4),
+    (["guard", "split", "snapshot", "update@fused", "forecast", "analyse", "report"], 5, 4),
 ]
 
 

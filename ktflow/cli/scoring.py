@@ -1,4 +1,4 @@
-"""What `kt score`, `predict`, `mastery` and `recommend` share: a registered model, a log, and the result's file."""
+"""What the commands that use a model share: a registered model, a log, and the result's file."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -13,7 +13,7 @@ from ktflow.kt_models.tracer.mastery.tracer import MasteryTracer
 from ktflow.kt_models.tracer.recommend import shortfall
 from ktflow.registry.store import Store, open_store
 from ktflow.registry.version import Version
-from ktflow.system.frames import check_output, spool, write_frame
+from ktflow.system.frames import SUFFIXES, check_output, spool, write_frame
 from ktflow.tasks.ingest.candidates import read_selection_file, with_question_table
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.trained_options import overridden, spool_history, trained_options
@@ -31,12 +31,15 @@ class Scoring(Generic[Loaded]):
         given: LogOptions,
         out: Path,
         *also_read: Path,
+        suffixes: tuple[str, ...] = SUFFIXES,
     ) -> None:
         store = open_store(workspace)
         self.version, self.out = store.find(model), out
         trained = trained_options(self.version, store.root)
         self.options = overridden(trained, given)
-        check_output(out, [log, *also_read, *([Path(self.options.questions)] if self.options.questions else [])])
+        check_output(
+            out, [log, *also_read, *([Path(self.options.questions)] if self.options.questions else [])], suffixes
+        )
         self.scratch = TemporaryDirectory()  # Python removes it at exit, should the log be refused
         self.tracer = load(store, self.version).on_tables()
         self.parts = spool_history(log, trained, given, self.tracer.reading, Path(self.scratch.name))
@@ -52,6 +55,9 @@ class Scoring(Generic[Loaded]):
         result = pl.concat(spool(results, Path(self.scratch.name)))
         write_frame(result, self.out)
         print(f"Wrote {result.select(pl.len()).collect().item():,} rows from {self.version} to {self.out}")
+        self.note_unmatched_ids(candidates)
+
+    def note_unmatched_ids(self, candidates: pl.DataFrame | None = None) -> None:
         for line in _unmatched_ids(self.tracer.questions, self.history, candidates):
             print(line)
 

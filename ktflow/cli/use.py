@@ -1,7 +1,8 @@
-"""Commands that put a registered model to use: score, predict, mastery, recommend and serve."""
+"""Commands that put a registered model to use: score, predict, mastery, recommend, report and serve."""
 
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -114,6 +115,30 @@ def recommend(
         scoring.write(map(recommended, scoring.parts))
         scoring.note_on_time(moment)
         scoring.note_short_lists(lengths, count)
+
+
+@commands.command()
+@reads_a_log(without=FIXED_BY_TRAINING)
+def report(
+    given: LogOptions,
+    history: History,
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write the page.")],
+    group: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that names each class.")] = None,
+    at: At = None,
+    model: Model = CHAMPION,
+    workspace: Workspace = Path(),
+) -> None:
+    """Write a page for a teacher: who knows what, who is stuck, and what to teach again. It names students."""
+    from ktflow.cli.scoring import Scoring, moment_of
+    from ktflow.cli.teacher.page import write_page
+    from ktflow.registry.loading import load_version
+
+    moment = moment_of(at, given)
+    given = replace(given, outcome=[group] if group else [])  # so that any format keeps the column
+    with Scoring(load_version, workspace, model, history, given, out, suffixes=(".html", ".htm")) as scoring:
+        write_page(scoring, group, moment)
+        scoring.note_unmatched_ids()
+        scoring.note_on_time(moment)
 
 
 @commands.command()

@@ -17,6 +17,8 @@ from ktflow.interactions.students import is_simulated
 from ktflow.kt_models import model_class
 from ktflow.kt_models.evaluation import measure
 from ktflow.registry.markdown import figure, table
+from ktflow.registry.pages import add_report
+from ktflow.registry.store import open_store
 from ktflow.system.files import remove
 from ktflow.system.frames import scan_parquet
 from ktflow.workspace import paths
@@ -25,6 +27,7 @@ from ktflow.workspace.outputs import install_outputs, refuse_foreign_files
 from ktflow.workspace.params import complete_params
 from ktflow.workspace.params_file import Changes, changed_params, parse_params
 from ktflow.workspace.plan import make_plan
+from ktflow.workspace.plan_file import read_plan
 from ktflow.workspace.replay import Replay
 from ktflow.workspace.stage import Params, file_name
 from ktflow.workspace.stages import STAGES
@@ -36,7 +39,7 @@ MEASURES = ("n", "auc", "auc_low", "auc_high", "log_loss", "ece")
 
 
 def run_backtest(root: Path, changes: Changes, periods: Periods) -> None:
-    """Leaves the workspace's parameters, models and registry as they are."""
+    """Leaves the workspace's parameters, models and aliases as they are."""
     (prepare_workspace if changes.data else require_workspace)(root)
     params = complete_params(parse_params(changed_params(root, changes)))
     params["models"] = [_chosen_model(root, params["models"])]
@@ -47,12 +50,24 @@ def run_backtest(root: Path, changes: Changes, periods: Periods) -> None:
         result = backtest(
             make_plan(params, ""), scratch / "log" / file_name(paths.TABLE, ""), periods, scratch / "replay"
         )
+        result["log"] = params["data"]["path"]
         drafts = {path: scratch / file_name(path, "") for path in outputs}
         drafts[paths.BACKTEST].write_text(json.dumps(result, indent=2) + "\n")
         drafts[paths.BACKTEST_CHART].write_bytes(backtest_page(result))
         with FileLock(root / paths.LOCAL / "stage.lock"):
             install_outputs(root, drafts)
     print(f"\n{_summary(result)}\n\nWrote {root / paths.BACKTEST} and {root / paths.BACKTEST_CHART}")
+    if read_plan(root).get("data") == params["data"]:  # the log of the last run
+        _link_from_versions(root, result["model"])
+
+
+def _link_from_versions(root: Path, model: str) -> None:
+    """The model's newest version, and any of its versions that has an alias."""
+    store = open_store(root)
+    versions = [*store.newest(1, model=model), *filter(None, map(store.aliased, store.aliases()))]
+    for version in {version.number: version for version in versions if version.model == model}.values():
+        add_report(store, version, root / paths.BACKTEST_CHART)
+        print(f"The page of {version} in MLflow links to the chart.")
 
 
 def backtest(params: Params, log: Path, periods: Periods, folder: Path) -> dict[str, Any]:

@@ -134,13 +134,19 @@ def paired_auc_difference(one: pl.DataFrame, other: pl.DataFrame) -> tuple[float
     return difference, *interval(resampled_auc(one) - resampled_auc(other))
 
 
-def resampled_auc(scored: pl.DataFrame, resamples: int = RESAMPLES) -> Array:
-    """AUC in each resample of the students. The resamples follow from the students alone, so two results pair up."""
-    correct, p = scored["correct"].to_numpy(), scored["p"].to_numpy()
+def resampled_students(scored: pl.DataFrame, resamples: int = RESAMPLES) -> tuple[Array, Array]:
+    """Each row's cluster, and [1 + resamples, clusters] how often each is drawn. The sample itself comes first."""
     cluster = ((scored["student"].rank("dense") - 1) % MAX_CLUSTERS).cast(pl.Int32).to_numpy()
     clusters = int(cluster.max()) + 1
     draws = np.random.default_rng(0).multinomial(clusters, np.full(clusters, 1 / clusters), resamples)
-    weights = np.vstack([np.ones(clusters), draws]).astype(np.float32)  # the sample itself comes first
+    return cluster, np.vstack([np.ones(clusters), draws]).astype(np.float32)
+
+
+def resampled_auc(scored: pl.DataFrame, resamples: int = RESAMPLES) -> Array:
+    """AUC in each resample of the students. The resamples follow from the students alone, so two results pair up."""
+    correct, p = scored["correct"].to_numpy(), scored["p"].to_numpy()
+    cluster, weights = resampled_students(scored, resamples)
+    clusters = weights.shape[1]
     cell = np.searchsorted(np.sort(p)[np.arange(1, SCORE_BINS) * len(p) // SCORE_BINS], p)
     cell += (cluster * 2 + correct.astype(np.int8)) * SCORE_BINS
     counts = np.bincount(cell, minlength=clusters * 2 * SCORE_BINS).reshape(clusters, -1).astype(np.float32)

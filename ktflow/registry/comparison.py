@@ -15,6 +15,7 @@ from ktflow.interactions.students import is_simulated
 from ktflow.interactions.table import read_parts, read_roles
 from ktflow.kt_models.evaluation import paired_auc_difference, summarise
 from ktflow.kt_models.tracer.tracer import Tracer
+from ktflow.registry.groups import group_columns, measure_groups
 from ktflow.registry.loading import load_version
 from ktflow.registry.seen import unseen_students
 from ktflow.registry.store import Store
@@ -37,6 +38,8 @@ class Comparison:
     students: int
     champion_measures: dict[str, Any]
     challenger_measures: dict[str, Any]
+    champion_groups: pl.DataFrame
+    challenger_groups: pl.DataFrame
     difference: float  # of AUC: the challenger's less the champion's
     low: float
     high: float
@@ -65,16 +68,24 @@ def compare(store: Store, table: Path, champion: Version, challenger: Version) -
         # The champion's exposure defines the slices for both, so that they hold the same rows.
         scored = old.score(log).with_columns(*old.bank.exposure(log), challenger_p=new.score(log)["p"])
         scored = scored.with_columns(pl.col("student").hash()).drop("question")
+        if columns := group_columns(table):
+            scored = scored.with_columns(groups=log.select(pl.col(columns).cast(pl.String)).to_struct())
         return scored.filter(log["time"] >= since) if recent else scored
 
     with TemporaryDirectory(dir=table.parent, prefix=".spool-") as scratch:
         parts = spool(map(score, read_parts(table, students)), Path(scratch))
         scored = pl.concat(parts).filter(pl.col("position") > 0).collect(engine="streaming")
+    groups = scored.drop_in_place("groups").struct.unnest() if "groups" in scored else pl.DataFrame()
     challengers = scored.with_columns(p="challenger_p")
     interval = paired_auc_difference(challengers, scored)
     if not all(map(math.isfinite, interval)):
         raise UserError(f"The {len(students)} students that neither version has seen lack right or wrong answers.")
-    measures = summarise(scored), summarise(challengers)
+    measures = (
+        summarise(scored),
+        summarise(challengers),
+        measure_groups(scored, groups),
+        measure_groups(challengers, groups),
+    )
     return Comparison(champion, challenger, held_out, since if recent else None, len(students), *measures, *interval)
 
 

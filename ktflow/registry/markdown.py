@@ -31,7 +31,7 @@ The model knows {questions:,} questions and {concepts:,} concepts, and holds no 
 {measures}
 
 {notes}**Limits.** The figures hold for students like these. Mastery is a predicted chance of success, for choosing \
-practice; it has not been validated for grades or placement, nor checked for fairness between groups of students.\
+practice; it has not been validated for grades or placement.\
 """
 SIMULATED = "**Trained on simulated data: its figures say nothing about real students.**\n\n"
 

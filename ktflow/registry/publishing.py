@@ -19,6 +19,7 @@ from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.registry.artifacts import FOLDER, location_beside
 from ktflow.registry.connection import is_database
 from ktflow.registry.markdown import model_card
+from ktflow.registry.pages import fitted, upload_reports
 from ktflow.registry.sample import SAMPLE_TAG, sample_predictions
 from ktflow.registry.store import Store
 from ktflow.registry.version import FORMAT_VERSION, TRACER_FOLDER, Version
@@ -38,9 +39,10 @@ def publish(
     params: Mapping[str, Any],
     records: list[Path],
     notes: list[str],
+    reports: list[Path],
 ) -> Version:
     """`model` has the figures, and `served` the files. `facts` become tags, and `notes` go into the model card.
-    `records` are files and folders to keep beside the model.
+    `records` are files and folders to keep beside the model, and `reports` are files that its page links to.
 
     The version is created last, with its tags, in one transaction: it exists whole or not at all.
     """
@@ -68,11 +70,12 @@ def publish(
         run = client.create_run(experiment, tags=tags, run_name=model.name).info
         log_values(client, run.run_id, params, model.series())
         client.log_artifacts(run.run_id, f"{folder}/run")
+        page = fitted(upload_reports(client, run, reports) + card)
         client.set_terminated(run.run_id)
         if not client.search_registered_models(f"name = {store.name!r}"):
             client.create_registered_model(store.name, description=DESCRIPTION)
         source = f"{run.artifact_uri}/model"
-        return Version.of(client.create_model_version(store.name, source, run.run_id, tags, description=card))
+        return Version.of(client.create_model_version(store.name, source, run.run_id, tags, description=page))
 
 
 def _save_files(model: TrainedModel, served: Path, records: list[Path], folder: Path) -> None:

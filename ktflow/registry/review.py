@@ -6,14 +6,16 @@ from pathlib import Path
 from ktflow.errors import UserError
 from ktflow.kt_models.evaluation import caution
 from ktflow.registry.comparison import Comparison, compare
+from ktflow.registry.groups import groups_table
 from ktflow.registry.markdown import code, measures_table
 from ktflow.registry.moves import move_champion
+from ktflow.registry.pages import fitted
 from ktflow.registry.store import Store
 from ktflow.registry.version import CHAMPION, Version
 
 HEADING = "\n\n## Review\n\n"
-PAGE_LIMIT = 5000  # characters in MLflow's description column
 LISTED_CHANGES = 10
+PRINTED_GROUPS, PAGE_GROUPS = 20, 3
 SIZES = ("interactions", "students", "questions", "concepts")
 
 
@@ -24,24 +26,29 @@ def write_up(store: Store, comparison: Comparison) -> str:
         f"Champion ({champion.number})": comparison.champion_measures,
         f"Challenger ({challenger.number})": comparison.challenger_measures,
     }
-    text = "\n\n".join(
-        [
-            f"Challenger: {challenger}. Champion: {champion}.",
-            f"Scored on {datetime.now(UTC):%Y-%m-%d}, on {_answers_in_words(comparison)}. "
-            "Rare and unseen are as the champion saw them.",
-            measures_table(measures),
-            "\n".join(f"- {change}" for change in _changes(store, champion, challenger)),
-            *filter(None, [caution(comparison.students)]),
-            f"Verdict: {verdict_in_words(comparison)}",
-        ]
-    )
+    parts = [
+        f"Challenger: {challenger}. Champion: {champion}.",
+        f"Scored on {datetime.now(UTC):%Y-%m-%d}, on {_answers_in_words(comparison)}. "
+        "Rare and unseen are as the champion saw them.",
+        measures_table(measures),
+        "\n".join(f"- {change}" for change in _changes(store, champion, challenger)),
+        *filter(None, [caution(comparison.students)]),
+    ]
+    verdict = f"Verdict: {verdict_in_words(comparison)}"
+    groups = {"champion": comparison.champion_groups, "challenger": comparison.challenger_groups}
+
+    def of_groups(most: int) -> list[str]:
+        return [groups_table(groups, most)] if len(comparison.challenger_groups) else []
+
     with store.connect() as client:
         version = store.name, str(challenger.number)
         card = (client.get_model_version(*version).description or "").partition(HEADING)[0]
-        client.update_model_version(*version, (card + HEADING + text)[:PAGE_LIMIT])
+        # The verdict comes first here, as a long page loses its end.
+        page = card + HEADING + "\n\n".join([verdict, *parts, *of_groups(PAGE_GROUPS)])
+        client.update_model_version(*version, fitted(page))
         client.set_model_version_tag(*version, "review", comparison.verdict)
         client.set_model_version_tag(*version, "reviewed_against", str(champion.number))
-    return text
+    return "\n\n".join([*parts, *of_groups(PRINTED_GROUPS), verdict])
 
 
 def verdict_in_words(comparison: Comparison) -> str:

@@ -12,7 +12,7 @@ import anyio
 import polars as pl
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from starlette.responses import JSONResponse
+from starlette.responses import HTMLResponse, JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ktflow.errors import UserError
@@ -23,18 +23,21 @@ from ktflow.kt_models.tracer.recommend import ShortListWarning, shortfall
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.service import schemas
 from ktflow.service.champion import Champion
+from ktflow.service.examples import example_requests
+from ktflow.tasks.report.drawing import render_page
 
 CONCURRENT_PREDICTIONS = 4  # enough that a long history does not hold up short ones; few enough to bound memory
 QUICK_ROWS = 500  # a prediction up to this size is made at once: handing it to a thread would cost a tenth more
 SHOWN_ERRORS = 10
 TOKEN_VARIABLE = "KT_TOKEN"
-OPEN_PATHS = ("/health", "/docs", "/openapi.json")
+OPEN_PATHS = ("/", "/docs", "/health", "/openapi.json")  # they hold nothing of the log
 
 
 def create_app(champion: Champion, token: str = "") -> FastAPI:
     app = FastAPI(
         title="ktflow",
         version=metadata.version("ktflow"),
+        docs_url=None,  # it would load its scripts from the internet
         redoc_url=None,
         max_body_size=schemas.MAX_BODY_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False},
@@ -80,6 +83,7 @@ def create_app(champion: Champion, token: str = "") -> FastAPI:
 
     @app.get("/health")
     async def health() -> schemas.Health:
+        """Which version answers. `stale` means that it still does, but that the registry cannot be read."""
         version = champion.current.version
         return {
             "status": "ok" if champion.problem is None else "stale",
@@ -87,6 +91,15 @@ def create_app(champion: Champion, token: str = "") -> FastAPI:
             "model": version.model,
             "simulated": version.simulated,
         }
+
+    @app.get("/examples", include_in_schema=False)
+    def examples() -> dict[str, Any]:
+        return example_requests(champion.current.tracer)
+
+    @app.get("/", include_in_schema=False)
+    @app.get("/docs", include_in_schema=False)
+    def page() -> HTMLResponse:
+        return HTMLResponse(render_page("ktflow.service", "page.html", needs_token=bool(token)))
 
     return app
 

@@ -1,6 +1,6 @@
 """Data frames on disk: Parquet or CSV by the suffix, written whole or not at all."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
@@ -26,10 +26,10 @@ def count_rows(frame: pl.LazyFrame) -> int:
     return frame.select(pl.len()).collect(engine="streaming").item()
 
 
-def check_output(out: Path, inputs: Iterable[Path] = ()) -> None:
+def check_output(out: Path, inputs: Iterable[Path] = (), suffixes: tuple[str, ...] = SUFFIXES) -> None:
     """Refuses an `out` that cannot be written or would harm an input. Call it before the work, to fail early."""
-    if not out.name.lower().endswith(SUFFIXES):
-        raise UserError(f"Cannot tell which kind of file {out} should be. End --out in {' or '.join(SUFFIXES)}.")
+    if not out.name.lower().endswith(suffixes):
+        raise UserError(f"Cannot tell which kind of file {out} should be. End --out in {' or '.join(suffixes)}.")
     if out.is_dir():
         raise UserError(f"{out} is a folder. Give --out the name of a file.")
     for source in inputs:
@@ -48,6 +48,15 @@ def write_frame(frame: pl.DataFrame | pl.LazyFrame, out: Path) -> None:
         else:
             compression: Literal["gzip", "uncompressed"] = "gzip" if out.suffix.lower() == ".gz" else "uncompressed"
             _for_spreadsheets(frame.lazy()).sink_csv(draft, compression=compression, check_extension=False)
+
+
+def read_written_csv(path: Path, texts: Collection[str]) -> pl.DataFrame:
+    """Undoes `write_frame`, for a file whose columns, but for `texts`, hold numbers."""
+    frame = read_csv(path, infer_schema=False)
+    return frame.select(
+        column.str.replace(f"^'({FORMULA})", "$1") if column.name in texts else column.cast(pl.Float64)
+        for column in frame
+    )
 
 
 def write_parts(parts: Iterable[pl.DataFrame], out: Path) -> None:

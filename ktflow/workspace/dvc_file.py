@@ -12,7 +12,7 @@ from ktflow.workspace.params_file import dump_yaml, inline_lists, parse_yaml
 from ktflow.workspace.stage import look_up
 from ktflow.workspace.stages import ADDED_STAGES, AFRESH, STAGES
 
-FORMAT = 3
+FORMAT = 4
 ITEM = "${item}"
 HEADER = f"""\
 # The pipeline. `kt run` and `dvc repro` both run it.
@@ -53,10 +53,10 @@ def migrate_pipeline(root: Path, plan: dict[str, Any]) -> None:
     text = re.sub(rb"workspace_format: *\d+", b"workspace_format: %d" % FORMAT, (root / paths.PIPELINE).read_bytes())
     pipeline = parse_yaml(text, paths.PIPELINE, typ="rt")
     stages = pipeline["stages"]
-    if taken := [name for name in ADDED_STAGES if name in stages]:
+    if taken := [name for name in ADDED_STAGES if name in stages and "${stage}" not in str(stages[name])]:
         raise UserError(f"ktflow now has a stage named {taken[0]}. Rename yours in {root / paths.PIPELINE}.")
     for place, name in enumerate(STAGES):
-        if name in ADDED_STAGES:
+        if name in ADDED_STAGES and name not in stages:
             stages.insert(place, name, _entry(name))
         elif name in stages:
             _migrate_entry(stages[name].get("do", stages[name]), name)

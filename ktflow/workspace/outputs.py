@@ -15,6 +15,7 @@ from ktflow.workspace.stages import PRODUCERS
 WRITTEN = f"{paths.LOCAL}/ktflow_outputs.json"  # the files that ktflow has written here, and each report's MD5
 # Users have files of these names, so their content counts too.
 REPORTS = {paths.REPORT, paths.ALL_METRICS, paths.FORECAST, paths.BACKTEST, paths.BACKTEST_CHART}
+REPORTS |= {paths.QUESTIONS, paths.CONCEPTS, paths.CURVES, paths.GROUPS}
 
 
 def refuse_foreign_files(root: Path, models: Iterable[str], also: Iterable[str] = ()) -> None:

@@ -82,6 +82,11 @@ class GraphParams:
 
 
 @dataclass(frozen=True)
+class AnalyseParams:
+    sample_rows: Annotated[int, Range(100)] = 2_000_000  # interactions that the estimates rest on, at most
+
+
+@dataclass(frozen=True)
 class RegistryParams:
     name: str = DEFAULT_NAME  # of the registered model, and of the MLflow experiment that holds its runs
     auto_promote: bool = False  # promote each new challenger that passes review
@@ -96,7 +101,10 @@ _PREPARED = {"features": paths.FEATURES, "screen": paths.SCREEN, "graph": paths.
 _SNAPSHOT = {"table": paths.SNAPSHOT_TABLE, "split": paths.SNAPSHOT_SPLIT}
 _LOG = {"table": paths.TABLE, "account": paths.ACCOUNT, "split": paths.SPLIT}
 _RESULTS = {"folders": paths.MODEL, "metrics": paths.METRICS, "plots": paths.PLOTS}
+_ANALYSIS = {"questions": paths.QUESTIONS, "concepts": paths.CONCEPTS, "curves": paths.CURVES, "groups": paths.GROUPS}
 _OUTLOOK = {"forecast": paths.FORECAST, "decision": paths.DECISION, "accepted": paths.ACCEPTED}
+_REPORTS = {"report": paths.REPORT, "questions": paths.QUESTIONS, "concepts": paths.CONCEPTS, "groups": paths.GROUPS}
+_REPORTS |= {"backtest": paths.BACKTEST, "backtest_chart": paths.BACKTEST_CHART}
 
 STAGES = {
     "check": Stage(
@@ -213,9 +221,16 @@ STAGES = {
         outs={"out": paths.FORECAST},
         context=("root",),
     ),
+    "analyse": Stage(
+        "ktflow.tasks.analyse.stage:analyse",
+        sections={"analyse": AnalyseParams},
+        keys=("mastery.mastered",),
+        deps={"table": paths.TABLE, "split": paths.SPLIT, "predictions": paths.PREDICTIONS},
+        outs=_ANALYSIS,
+    ),
     "report": Stage(
         "ktflow.tasks.report.stage:write_report",
-        deps=_LOG | {"screen": paths.SCREEN} | _RESULTS | _OUTLOOK,
+        deps=_LOG | {"screen": paths.SCREEN, "predictions": paths.PREDICTIONS} | _RESULTS | _OUTLOOK | _ANALYSIS,
         outs={"out": paths.REPORT, "all_metrics": paths.ALL_METRICS},
     ),
     "register": Stage(
@@ -223,7 +238,7 @@ STAGES = {
         sections={"registry": RegistryParams},
         keys=("data",),
         deps={"all_metrics": paths.ALL_METRICS, "updated": paths.UPDATED},
-        untracked=_LOG | _RESULTS | _OUTLOOK | {"params_file": paths.PARAMS, "lock_file": paths.LOCK},
+        untracked=_LOG | _RESULTS | _OUTLOOK | _REPORTS | {"params_file": paths.PARAMS, "lock_file": paths.LOCK},
         context=("home", "experiment"),
         always_runs=True,  # DVC cannot see the MLflow store
     ),
@@ -231,5 +246,5 @@ STAGES = {
 TRAINING = ("features", "screen", "graph", "pretrain", "train")  # the stages that an update skips
 # Where nothing is ever updated, as in an experiment's trials, the table and the split stand in for their snapshot.
 AFRESH = {paths.SNAPSHOT_TABLE: paths.TABLE, paths.SNAPSHOT_SPLIT: paths.SPLIT}
-ADDED_STAGES = ("snapshot", "update", "forecast")  # the dvc.yaml of an earlier release lacks them
+ADDED_STAGES = ("snapshot", "update", "forecast", "analyse")  # the dvc.yaml of an earlier release lacks them
 PRODUCERS = {path: name for name, stage in STAGES.items() for path in stage.outs.values()}

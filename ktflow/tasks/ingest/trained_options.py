@@ -15,7 +15,7 @@ from ktflow.interactions.frames import Reading
 from ktflow.registry.version import Version
 from ktflow.tasks.ingest.binding import called, columns_of
 from ktflow.tasks.ingest.formats.generic import CORRECT
-from ktflow.tasks.ingest.layout import matching
+from ktflow.tasks.ingest.layout import key, matching
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.tasks.ingest.questions import UnrelatedTableError
 from ktflow.tasks.ingest.reading.archives import folder_logs
@@ -33,7 +33,9 @@ def trained_options(version: Version, workspace: Path) -> LogOptions:
 
 
 def overridden(trained: LogOptions, given: LogOptions) -> LogOptions:
-    return replace(replace(trained, **given.given()), map=trained.map | given.map)
+    ignore = [name for name in trained.ignore if key(name) not in map(key, given.outcome)]
+    outcome = [*trained.outcome, *given.outcome]
+    return replace(replace(trained, **given.given()), map=trained.map | given.map, outcome=outcome, ignore=ignore)
 
 
 def spool_history(

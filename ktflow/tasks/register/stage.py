@@ -3,6 +3,7 @@
 Each step can be repeated, so the next call completes one that was killed.
 """
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from ktflow.errors import UserError
 from ktflow.interactions.account import Account
 from ktflow.kt_models import model_names, registered_models
 from ktflow.kt_models.evaluation import TrainedModel, best_first, trained_models
+from ktflow.registry.groups import groups_table, read_groups
 from ktflow.registry.moves import move_champion, read_moves
 from ktflow.registry.outlook import Outlook
 from ktflow.registry.publishing import publish
@@ -24,6 +26,7 @@ from ktflow.system.hashes import code_hash, file_hash, value_hash
 from ktflow.tasks.register.summary import describe_aliases, describe_results
 
 LAST_RUN = "last_run"  # a tag of the registered model: the run that the aliases were last set for
+CARD_GROUPS = 5  # MLflow has little room for a page
 FILES_STAY = (
     "Their files stay on this machine: {store} holds only their path. To load them elsewhere, mount them at the same "
     "path, or register to an `mlflow server` that serves artifacts."
@@ -43,6 +46,12 @@ def register(
     forecast: Path,
     decision: Path,
     all_metrics: Path,
+    report: Path,
+    questions: Path,
+    concepts: Path,
+    groups: Path,
+    backtest: Path,
+    backtest_chart: Path,
     params_file: Path,
     lock_file: Path,
     folders: dict[str, Path],
@@ -81,8 +90,10 @@ def register(
                     **_descent(store, model, outlook.decision, table),
                 }
                 notes = outlook.sentences(today) + [f"Its parent is version {own.get('parent')}."] * ("parent" in own)
-                records = [params_file, lock_file, *copies]
-                found = [publish(store, model, served, facts | own, _params(params_file, model), records, notes)]
+                notes.append(groups_table({model.name: read_groups(groups).filter(model=model.name)}, CARD_GROUPS))
+                records, params = [params_file, lock_file, *copies], _params(params_file, model)
+                reports = [report, questions, concepts] + [backtest_chart] * _is_of(backtest, model.name, data)
+                found = [publish(store, model, served, facts | own, params, records, notes, reports)]
                 added.append(f"{model.name} as version {found[0].number}")
             versions[model.name] = found[0]
         print(f"Registered {', '.join(added)}." if added else "Nothing new to register.")
@@ -96,6 +107,12 @@ def register(
                 _consider_as_champion(store, best, table, auto_promote)
                 client.set_registered_model_tag(store.name, LAST_RUN, run)
         print(describe_aliases(store.aliased(CHALLENGER), store.aliased(CHAMPION)))
+
+
+def _is_of(backtest: Path, model: str, data: dict[str, Any]) -> bool:
+    """Whether the last backtest replayed that model on that log."""
+    replayed = json.loads(backtest.read_bytes()) if backtest.exists() else {}
+    return (replayed.get("model"), replayed.get("log", "")) == (model, data.get("path"))
 
 
 def _folder_hash(folder: Path) -> dict[str, str]:

@@ -46,9 +46,10 @@ def describe_results(all_metrics: Path, accepted: Path, outlook: Outlook) -> str
         lines += ["", fill(note, 120)]
     places = {
         "Report": str(all_metrics.parent / "report.html"),
+        "For authors": f"{all_metrics.parent / 'questions.csv'}, concepts.csv",
         "Predictions": str(all_metrics.parent / "predictions"),
         "Registry": "kt ui, kt review",
-        "Use the model": "kt predict, kt mastery, kt recommend, kt serve",
+        "Use the model": "kt predict, kt mastery, kt recommend, kt report, kt serve",
     }
     if outlook.accepted["simulated"]:
         places["Your own log"] = "kt run --data PATH"

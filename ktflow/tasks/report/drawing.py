@@ -4,7 +4,7 @@ import html
 from typing import Any
 
 import plotly.graph_objects as go
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from ktflow.registry.markdown import figure
@@ -16,13 +16,15 @@ LABEL_LENGTH = 36
 
 
 def render_page(package: str, template: str, **values: Any) -> bytes:
-    """From that package's `templates` folder. Every value is escaped."""
+    """From that package's `templates` folder, which may include the report's. Every value is escaped."""
+    loader = ChoiceLoader([PackageLoader(package), PackageLoader("ktflow.tasks.report")])
     environment = Environment(
-        loader=PackageLoader(package), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":")}
     environment.filters["thousands"] = "{:,}".format
     environment.filters["score"] = figure
-    return environment.get_template(template).render(plotly_js=get_plotlyjs(), **values).encode()
+    return environment.get_template(template).render(plotly_js=get_plotlyjs, **values).encode()
 
 
 def label(text: str) -> str:

@@ -9,13 +9,16 @@ from ktflow.interactions.account import Account
 from ktflow.interactions.students import is_simulated
 from ktflow.kt_models.evaluation import caution, trained_models
 from ktflow.kt_models.tracer.tracer import Tracer
+from ktflow.registry.groups import GROUP_MEASURES, with_interval
 from ktflow.registry.outlook import Outlook
 from ktflow.tasks.report import comparison
 from ktflow.tasks.report.comparison import Result, read_results
 from ktflow.tasks.report.drawing import render_page
+from ktflow.tasks.report.findings import findings
 from ktflow.tasks.report.mastery import example_history, mastery_chart
 from ktflow.tasks.report.question_map import question_map
 from ktflow.tasks.report.screening import FEATURES_SHOWN, read_ranking, screening_chart
+from ktflow.tasks.report.tables import MOST_ROWS, Analysis
 
 TABLED_METRICS = {"accuracy": "Accuracy", "rmse": "RMSE", "log_loss": "Log loss", "ece": "ECE"}
 
@@ -30,6 +33,11 @@ def write_report(
     accepted: Path,
     out: Path,
     all_metrics: Path,
+    questions: Path,
+    concepts: Path,
+    curves: Path,
+    groups: Path,
+    predictions: dict[str, Path],
     **files: dict[str, Path],
 ) -> None:
     """`files` are the `folders`, `metrics` and `plots` of the models."""
@@ -40,11 +48,19 @@ def write_report(
     best = Tracer.load(results[0].folder)
     mapped_model, map_chart = _first_map(results, best)
     test_students = int(results[0].test["students"] or 0)
+    read = Account.from_json(account.read_text(encoding="utf-8"))
+    analysis = Analysis.read(questions, concepts, curves, groups)
     page = render_page(
         "ktflow.tasks.report",
         "report.html",
         simulated=is_simulated(table),
-        account=Account.from_json(account.read_text(encoding="utf-8")),
+        account=read,
+        findings=findings(results, predictions, read, analysis),
+        analysis=analysis,
+        most_rows=MOST_ROWS,
+        groups=analysis.groups.filter(model=results[0].name).to_dicts() if analysis else [],
+        group_measures=GROUP_MEASURES,
+        with_interval=with_interval,
         results=results,
         test_students=test_students,
         outlook=Outlook.read(forecast, decision, accepted).sentences(results[0].test["auc"]),

@@ -57,6 +57,16 @@ def mastery_after_each_answer(
     return pl.DataFrame({"position": position, "concept": names, "mastery": mastery})
 
 
+def mastery_after_own_answers(model: MasteryModel, featurizer: Featurizer, history: pl.DataFrame) -> pl.DataFrame:
+    record, keys = _record(featurizer, history, ())
+    row, key = (record.row, record.key) if len(history) else (record.row[:0], record.key[:0])
+    evidence = record.at(row, key)
+    answers = history.select("student", "position", pl.col("^time$"), "correct")[row]
+    concept = pl.Series(key).replace_strict(list(keys.values()), list(keys), default=None, return_dtype=pl.String)
+    mastery = model.estimate(featurizer, key, evidence, evidence.now)["mastery"]
+    return answers.with_columns(concept=concept, mastery=mastery).drop_nulls("concept")
+
+
 def _record(featurizer: Featurizer, history: pl.DataFrame, also: Sequence[str]) -> tuple[Record, dict[str, int]]:
     """With each concept's key. An empty history gets a row that no query sees, so that its arrays can be indexed."""
     unread = pl.DataFrame({"student": "", "question": "", "concepts": [[""]], "correct": 0})

@@ -17,7 +17,12 @@ from ktflow.interactions.frames import ONLY_STUDENT, Reading, as_polars, read_hi
 from ktflow.interactions.table import REQUIRED_COLUMNS, Role
 from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.kt_models.tracer.mastery.model import MasteryModel
-from ktflow.kt_models.tracer.mastery.tables import COLUMNS, mastery_after_each_answer, mastery_table
+from ktflow.kt_models.tracer.mastery.tables import (
+    COLUMNS,
+    mastery_after_each_answer,
+    mastery_after_own_answers,
+    mastery_table,
+)
 
 ROWS_AT_ONCE = 200_000
 MOST_THREADS = 4
@@ -63,6 +68,13 @@ class MasteryTracer:
         concepts = [concepts] if isinstance(concepts, str) else concepts
         history = self._history(history).with_columns(student=pl.lit(ONLY_STUDENT))
         return mastery_after_each_answer(self.mastery_model, self.featurizer, history, concepts)
+
+    def progress(self, history: Any, at: Any = None) -> pl.DataFrame:
+        """`student`, `position`, `time` if given, `correct`, `concept`, `mastery`: just after each answer, the mastery
+        of each of its concepts. A student's rows on one concept are together and in order.
+        """
+        parts = self._by_students(history, None if at is None else read_moment(at), 0)
+        return pl.concat(mastery_after_own_answers(self.mastery_model, self.featurizer, part) for part, _ in parts)
 
     def _history(self, history: Any) -> pl.DataFrame:
         return read_history(as_polars(history), self.reading)[0]

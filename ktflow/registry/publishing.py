@@ -19,7 +19,7 @@ from ktflow.kt_models.features.featurizer import Featurizer
 from ktflow.registry.artifacts import FOLDER, location_beside
 from ktflow.registry.connection import is_database
 from ktflow.registry.markdown import model_card
-from ktflow.registry.pages import fitted, upload_reports
+from ktflow.registry.pages import with_reports
 from ktflow.registry.sample import SAMPLE_TAG, sample_predictions
 from ktflow.registry.store import Store
 from ktflow.registry.version import FORMAT_VERSION, TRACER_FOLDER, Version
@@ -70,7 +70,7 @@ def publish(
         run = client.create_run(experiment, tags=tags, run_name=model.name).info
         log_values(client, run.run_id, params, model.series())
         client.log_artifacts(run.run_id, f"{folder}/run")
-        page = fitted(upload_reports(client, run, reports) + card)
+        page = with_reports(client, run, reports, card)
         client.set_terminated(run.run_id)
         if not client.search_registered_models(f"name = {store.name!r}"):
             client.create_registered_model(store.name, description=DESCRIPTION)

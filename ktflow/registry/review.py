@@ -9,13 +9,13 @@ from ktflow.registry.comparison import Comparison, compare
 from ktflow.registry.groups import groups_table
 from ktflow.registry.markdown import code, measures_table
 from ktflow.registry.moves import move_champion
-from ktflow.registry.pages import fitted
+from ktflow.registry.pages import PAGE_LIMIT
 from ktflow.registry.store import Store
 from ktflow.registry.version import CHAMPION, Version
 
 HEADING = "\n\n## Review\n\n"
 LISTED_CHANGES = 10
-PRINTED_GROUPS, PAGE_GROUPS = 20, 3
+MOST_GROUPS = 20
 SIZES = ("interactions", "students", "questions", "concepts")
 
 
@@ -34,21 +34,21 @@ def write_up(store: Store, comparison: Comparison) -> str:
         "\n".join(f"- {change}" for change in _changes(store, champion, challenger)),
         *filter(None, [caution(comparison.students)]),
     ]
-    verdict = f"Verdict: {verdict_in_words(comparison)}"
     groups = {"champion": comparison.champion_groups, "challenger": comparison.challenger_groups}
 
-    def of_groups(most: int) -> list[str]:
-        return [groups_table(groups, most)] if len(comparison.challenger_groups) else []
+    def text(most_groups: int) -> str:
+        shown = [groups_table(groups, most_groups)] if most_groups and len(comparison.challenger_groups) else []
+        return "\n\n".join([*parts, *shown, f"Verdict: {verdict_in_words(comparison)}"])
 
     with store.connect() as client:
         version = store.name, str(challenger.number)
         card = (client.get_model_version(*version).description or "").partition(HEADING)[0]
-        # The verdict comes first here, as a long page loses its end.
-        page = card + HEADING + "\n\n".join([verdict, *parts, *of_groups(PAGE_GROUPS)])
-        client.update_model_version(*version, fitted(page))
+        pages = [card + HEADING + text(most) for most in range(MOST_GROUPS, -1, -1)]
+        fitting = next((page for page in pages if len(page) <= PAGE_LIMIT), pages[-1][:PAGE_LIMIT])
+        client.update_model_version(*version, fitting)
         client.set_model_version_tag(*version, "review", comparison.verdict)
         client.set_model_version_tag(*version, "reviewed_against", str(champion.number))
-    return "\n\n".join([*parts, *of_groups(PRINTED_GROUPS), verdict])
+    return text(MOST_GROUPS)
 
 
 def verdict_in_words(comparison: Comparison) -> str:

@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -8,27 +7,20 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from playwright.sync_api import sync_playwright
+from sklearn.metrics import roc_auc_score
 
 from ktflow.datasets.simulator.platform import Platform
 from ktflow.interactions.account import Account, Tally
+from ktflow.kt_models.evaluation import best_first
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.tasks.report.drawing import label
 from ktflow.tasks.report.mastery import ANSWERS, example_history
 from ktflow.tasks.report.question_map import CONCEPTS, QUESTIONS, question_map, sample_questions
-from ktflow.tasks.report.stage import write_report
 from ktflow.tasks.simulate import simulate
+from tests.fixtures.browser import open_offline
 
 AWKWARD_CONCEPTS = ["<script>window.ran=1</script>", "=1+1", '<a href="x">a &amp; b</a>', "%{x} {{7*7}} $x$ é"]
 AWKWARD_COLUMNS = {"hint_count": "<img src=x onerror=ran=1>", "response_time": "=2+2"}
-BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-def written(run, out, account=None):
-    files = run.table, account or run.root / "account.json", run.split, run.root / "screen"
-    outlook = (run.root / f"{name}.json" for name in ("forecast", "decision", "accepted"))
-    write_report(*files, *outlook, out, out.with_name("all_metrics.json"), **run.model_files)
-    return out
 
 
 def own_text(report):
@@ -47,12 +39,12 @@ def inputs(make_run):
     simulation = simulate(40, platform=Platform(questions=30, concepts=4, mean_length=40))
     names = simulation.mastery["concept"].unique(maintain_order=True).to_list()
     log = simulation.log.with_columns(pl.col("concepts").str.replace_many(names, AWKWARD_CONCEPTS))
-    return make_run(log.rename(AWKWARD_COLUMNS), models=["dkt", "deckt"], epochs=1, context=[])
+    return make_run(log.rename(AWKWARD_COLUMNS), models=["dkt", "deckt"], epochs=1, context=[]).analysed()
 
 
 @pytest.fixture(scope="module")
 def report(inputs):
-    return written(inputs, inputs.table.with_name("report.html"))
+    return inputs.reported()
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +59,7 @@ def tiny_report(make_run):
         }
     )
     run = make_run(log, epochs=1, context=[])
-    return written(run, run.root / "report.html")
+    return run.analysed().reported()
 
 
 def test_few_test_students_are_counted_and_get_a_caution(inputs, report):
@@ -78,7 +70,7 @@ def test_few_test_students_are_counted_and_get_a_caution(inputs, report):
 
 
 def test_the_same_run_gives_the_same_bytes(inputs, report, tmp_path):
-    assert written(inputs, tmp_path / "again.html").read_bytes() == report.read_bytes()
+    assert inputs.reported(tmp_path / "again.html").read_bytes() == report.read_bytes()
 
 
 def test_models_are_ranked_on_validation_and_shown_with_their_own_figures(inputs, tmp_path):
@@ -91,7 +83,7 @@ def test_models_are_ranked_on_validation_and_shown_with_their_own_figures(inputs
         models.append(replace(files, metrics=tmp_path / f"{files.name}.json"))
         models[-1].metrics.write_text(json.dumps(metrics))
 
-    report = written(replace(inputs, models={model.name: model for model in models}), tmp_path / "report.html")
+    report = replace(inputs, models={model.name: model for model in models}).reported(tmp_path / "report.html")
 
     table = re.search('id="metrics">(.*?)</table>', own_text(report), re.DOTALL)[1]
     heading, first, second = (" ".join(re.sub("<.*?>", " ", row).split()) for row in table.split("<tr>")[1:])
@@ -125,7 +117,7 @@ def test_no_student_id_reaches_the_page(inputs, tmp_path):
     account.dropped["no outcome"] = Tally(1234, ["line 2: simulated-0-1,q3,"])
     account.skipped_files.append("simulated-0-2.txt")
     (tmp_path / "account.json").write_text(account.to_json())
-    page = own_text(written(inputs, tmp_path / "report.html", tmp_path / "account.json"))
+    page = own_text(inputs.reported(tmp_path / "report.html", tmp_path / "account.json"))
     assert re.search("Dropped: no outcome.*1,234", page)
     assert "simulated-0-" not in page
 
@@ -142,6 +134,41 @@ def test_a_tiny_log_gets_a_page_that_says_what_is_missing(tiny_report):
     for absence in ("they have no AUC", "have no concepts", "No model of this run has question vectors", "n/a"):
         assert absence in page
     assert not re.search(r"\b(None|nan|NaN)\b", page)
+
+
+def opening(report):
+    return re.search('id="findings">(.*?)</div>', own_text(report), re.DOTALL)[1]
+
+
+@pytest.mark.parametrize(("noise", "verdict"), [(0.01, "within noise"), (3, "more than noise")])
+def test_the_opening_says_whether_the_lead_is_more_than_noise(inputs, tmp_path, noise, verdict):
+    run = inputs.copy(tmp_path / "run")
+    best, other = (run.root / model.name / "predictions.parquet" for model in best_first(run.models.values()))
+    scored, rng = pl.read_parquet(best), np.random.default_rng(0)
+    signal = scored["correct"].to_numpy() + rng.normal(size=len(scored))
+    scored.with_columns(p=signal).write_parquet(best)
+    scored.with_columns(p=signal + noise * rng.normal(size=len(scored))).write_parquet(other)
+    counted = ((scored["split"] == "test") & (scored["position"] > 0)).to_numpy()
+    aucs = [
+        roc_auc_score(scored["correct"].filter(counted), pl.read_parquet(f)["p"].filter(counted)) for f in (best, other)
+    ]
+    text = opening(run.reported())
+    assert f"{best.parent.name} did best on validation" in text and f"is {abs(aucs[0] - aucs[1]):.4f} " in text
+    assert verdict in text and "calibrated" in text
+
+
+def test_the_opening_counts_the_flags(inputs, tmp_path):
+    run = inputs.copy(tmp_path / "run")
+    flags = pl.when(pl.int_range(pl.len()) < 2).then(pl.lit("miskeyed|too_hard"))
+    pl.read_csv(run.root / "questions.csv").with_columns(flags=flags).write_csv(run.root / "questions.csv")
+    assert "Look into: 2 questions that may have a wrong answer key" in opening(run.reported())
+
+
+def test_a_pipeline_without_the_analysis_still_gets_its_report(inputs, tmp_path):
+    run = inputs.copy(tmp_path / "run")
+    (run.root / "questions.csv").unlink()
+    page = own_text(run.reported())
+    assert "did best on validation" in page and 'id="questions"' not in page and "stands out" not in page
 
 
 def vector_frame(concepts, vectors):
@@ -174,24 +201,9 @@ def test_the_maps_sample_is_bounded_and_ignores_row_order(questions, concepts):
     assert sample.equals(sample_questions(frame.reverse()))
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
-
-
 def opened(browser, report):
-    """The page, once every chart is drawn with no error and no request but its own."""
-    page, problems, requests = browser.new_context(offline=True).new_page(), [], []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(report.as_uri())
+    page = open_offline(browser, report)
     assert page.locator(".chart:has(.main-svg)").count() == len(charts_by_title(report))
-    assert not problems
-    assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
     return page
 
 
@@ -218,3 +230,36 @@ def test_in_a_browser_a_tiny_logs_page_draws_and_fits_a_phone(browser, tiny_repo
     page.set_viewport_size({"width": 390, "height": 800})
     page.reload()
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+@pytest.mark.slow
+def test_in_a_browser_the_tables_sort_filter_and_page(browser, inputs, report):
+    page, table = opened(browser, report), pl.read_csv(inputs.root / "questions.csv")
+    questions, concepts = page.locator("#questions"), page.locator("#concepts")
+    names = questions.locator("td.question")
+    assert set(concepts.locator("td.concept").all_text_contents()) == set(AWKWARD_CONCEPTS)
+    assert concepts.locator("svg.curve").count() == len(AWKWARD_CONCEPTS)
+    for descending in (False, True):
+        questions.get_by_role("button", name="Difficulty").press("Enter")
+        ordered = table.sort("difficulty", descending=descending)["question"].to_list()
+        assert names.all_text_contents() == ordered[:10]
+    questions.get_by_role("button", name="Next").click()
+    assert names.all_text_contents() == ordered[10:20]
+    questions.get_by_label("Find").fill("=1+1")
+    wanted = table.filter(pl.col("concepts").str.contains("=1+1", literal=True))
+    assert questions.get_by_role("status").text_content().endswith(f"of {len(wanted)}") and 0 < len(wanted) < len(table)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.reload()
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+@pytest.mark.slow
+def test_in_a_browser_groups_are_text_and_a_flag_filters(browser, grouped_run, tmp_path):
+    run = grouped_run.copy(tmp_path / "run")
+    flags = pl.when(pl.int_range(pl.len()) == 20).then(pl.lit("changed|too_hard"))
+    table = pl.read_csv(run.root / "questions.csv").with_columns(flags=flags)
+    table.write_csv(run.root / "questions.csv")
+    page = opened(browser, run.reported())
+    assert page.locator("#groups td:nth-child(2)").all_text_contents() == ["<b>South</b>", "=North", "(smaller groups)"]
+    page.locator("#questions").get_by_label("Flag").select_option("too_hard")
+    assert page.locator("td.question").all_text_contents() == [table["question"][20]]

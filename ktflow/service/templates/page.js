@@ -16,12 +16,12 @@ function laidOut(value) {
 
 function fields(api, title, schema) {
   const resolved = own => own.$ref ? api.components.schemas[own.$ref.split("/").at(-1)] : own;
-  const kind = own => own.anyOf ? [...new Set(own.anyOf.map(kind))].join(" or ") : own.enum ? own.enum.join(" or ")
+  const kind = own => own.anyOf ? own.anyOf.map(kind).filter(name => name !== "null").join(" or ").replace("integer or number", "number") : own.enum ? own.enum.join(" or ")
     : own.items ? `list of (${kind(own.items)})` : resolved(own).type;
   const rows = (own, prefix) => Object.entries(own.properties ?? {}).flatMap(([name, field]) => {
     const item = field.items?.$ref ? resolved(field.items) : {};
     const notes = [field.description ?? item.description, field.default != null && `Default: ${field.default}.`];
-    const row = [element("code", {}, prefix + name), kind(field), own.required?.includes(name) ? "always" : "optional", notes.filter(Boolean).join(" ")];
+    const row = [element("code", {}, prefix + name), kind(field), own.required?.includes(name) ? "always" : "optional", notes.filter(Boolean).join(" ").replaceAll("`", "")];
     return [element("tr", {}, row.map(cell => element("td", {}, cell))), ...rows(item, `${name}[].`)];
   });
   return element("details", {}, element("summary", {}, title), element("table", {}, rows(resolved(schema), "")));
@@ -42,7 +42,7 @@ function route(api, path, method, {description, requestBody, responses}) {
     }
   }
   return element("section", {class: "card", "data-path": path},
-    element("h2", {}, `${method.toUpperCase()} ${path}`), element("p", {}, description),
+    element("h2", {}, `${method.toUpperCase()} ${path}`), element("p", {}, description.replaceAll("`", "")),
     requestBody && fields(api, "The request's fields", schemaOf(requestBody)), fields(api, "The answer's fields", schemaOf(responses[200])),
     body, element("div", {}, element("button", {type: "button", onclick: send}, "Send"), status), answer);
 }

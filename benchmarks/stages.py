@@ -30,7 +30,8 @@ def main(log: Path, models: str = "fused,maskt,deckt,dkt") -> None:
         (root / paths.PARAMS).write_text(json.dumps({"data": {"path": str(log.resolve())}, "models": names}))
         print("| Stage | Seconds | GB | Training interactions a second |\n|---|---|---|---|")
         own = [f"{stage}@{name}" for name in names for stage in ("pretrain", "train", "evaluate", "update")]
-        for stage in ["check", "ingest", "guard", "split", "snapshot", "features", "screen", "graph", *own]:
+        first = ["check", "ingest", "guard", "split", "snapshot", "features", "screen", "graph"]
+        for stage in [*first, *own, "forecast", "analyse", "report"]:
             usage = measure([KT, "stage", stage], root)
             kind, _, name = stage.partition("@")
             rate = f"{interactions_trained(root, name) / usage.wall:,.0f}" if kind == "train" else ""

@@ -31,12 +31,13 @@ def test_each_report_is_one_click_from_a_version(workspace, kt_here, start_serve
     with start_server("ktflow.cli", "ui", "--workspace", workspace) as ui:
         page = open_served(browser, str(ui.base_url).rstrip("/"), "#/models/knowledge-tracer/versions/1")
         shown = {
-            "the run's report": page.frame_locator("iframe").locator("#concepts svg.curve"),
-            "questions": page.get_by_text("discrimination", exact=True),
-            "concepts": page.get_by_text("learning_rate", exact=True),
-            "the backtest": page.frame_locator("iframe").locator(".main-svg"),
+            "the run's report": lambda tab: tab.frame_locator("iframe").locator("#concepts svg.curve"),
+            "questions": lambda tab: tab.get_by_text("discrimination", exact=True),
+            "concepts": lambda tab: tab.get_by_text("learning_rate", exact=True),
+            "the backtest": lambda tab: tab.frame_locator("iframe").locator(".main-svg"),
         }
         for title, content in shown.items():
-            page.get_by_role("link", name=title, exact=True).click(timeout=60_000)
-            expect(content.first).to_be_visible(timeout=60_000)
-            page.goto(f"{ui.base_url}/#/models/knowledge-tracer/versions/1".replace("//#", "/#"))
+            with page.expect_popup() as opened:
+                page.get_by_role("link", name=title, exact=True).click()
+            expect(content(opened.value).first).to_be_visible(timeout=60_000)
+            opened.value.close()

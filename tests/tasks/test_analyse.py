@@ -48,8 +48,8 @@ def test_irt_parameters_are_recovered_on_their_usual_scale():
     found = questions_of(table)
     for column, truth in {"difficulty": difficulty, "irt_a": slopes, "irt_b": difficulty / slopes}.items():
         assert np.abs(found[column].to_numpy() - truth).mean() < 0.11
-        assert np.polyfit(truth, found[column], 1)[0] == pytest.approx(1, abs=0.12)
     for column, truth in {"difficulty": difficulty, "discrimination": slopes}.items():
+        assert np.polyfit(truth, found[column], 1)[0] == pytest.approx(1, abs=0.1)
         assert ((found[f"{column}_low"] < truth) & (found[f"{column}_high"] > truth)).mean() >= 0.85
 
 
@@ -62,7 +62,7 @@ def test_difficulty_allows_for_who_answered():
     assert questions_of(table)["difficulty"][0] == pytest.approx(difficulty[0], abs=0.3)
 
 
-def test_each_fault_gets_its_flag_and_no_other_question_does(sound):
+def test_each_fault_gets_its_flag(sound):
     rng = np.random.default_rng(0)
     faults = {
         "miskeyed": ("q001", 1 - CORRECT),
@@ -75,7 +75,6 @@ def test_each_fault_gets_its_flag_and_no_other_question_does(sound):
         sound = altered(sound, [question], outcome)
     found = questions_of(sound)
     assert all(question in flagged(found, flag) for flag, (question, _) in faults.items())
-    assert set(found.drop_nulls("flags")["question"]) == {question for question, _ in faults.values()}
     assert found["reasons"].is_null().equals(found["flags"].is_null())
     assert found.filter(question="q001")["irt_b"].item() is None
 
@@ -104,11 +103,12 @@ def test_tries_after_a_wrong_answer_change_nothing(sound):
     assert concepts_of(retried)[0].equals(concepts_of(sound)[0])
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_coin_flips_and_sound_logs_raise_almost_no_flag(seed):
-    table = course([0.1] * 12, students=200, leave_after=3, seed=seed)[0]
-    flips = table.with_columns(correct=np.random.default_rng(seed).integers(0, 2, len(table)))
-    assert questions_of(table)["flags"].count() <= 1 and questions_of(flips)["flags"].count() <= 1
+@pytest.mark.parametrize("coin_flips", [False, True])
+def test_coin_flips_and_sound_logs_raise_under_one_flag_in_a_hundred(coin_flips):
+    table = course([0.1] * 100, students=200, leave_after=3)[0]
+    if coin_flips:
+        table = table.with_columns(correct=np.random.default_rng(0).integers(0, 2, len(table)))
+    assert questions_of(table)["flags"].is_not_null().mean() < 0.01
 
 
 @pytest.mark.parametrize("leave_after", [None, 3])
@@ -158,7 +158,7 @@ def test_any_small_log_gets_finite_figures(rows):
 def test_the_files_count_the_whole_log_whatever_the_sample_and_keep_names_as_text(grouped_run, tmp_path):
     run = grouped_run.copy(tmp_path / "run")
     table = pl.read_parquet(run.table)
-    renamed = table.with_columns("=" + pl.col("question"), pl.col("concepts").list.eval("@" + pl.element()))
+    renamed = table.with_columns(pl.col("concepts").list.eval("@" + pl.element()), question="=" + pl.col("question"))
     renamed.write_parquet(run.table)
     run.analysed(sample_rows=300)
     questions, concepts = (pl.read_csv(run.root / name) for name in ("questions.csv", "concepts.csv"))

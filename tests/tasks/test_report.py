@@ -140,14 +140,13 @@ def opening(report):
     return re.search('id="findings">(.*?)</div>', own_text(report), re.DOTALL)[1]
 
 
-@pytest.mark.parametrize(("noise", "verdict"), [(0.01, "within noise"), (3, "more than noise")])
+@pytest.mark.parametrize(("noise", "verdict"), [(1, "within noise"), (3, "more than noise")])
 def test_the_opening_says_whether_the_lead_is_more_than_noise(inputs, tmp_path, noise, verdict):
     run = inputs.copy(tmp_path / "run")
     best, other = (run.root / model.name / "predictions.parquet" for model in best_first(run.models.values()))
     scored, rng = pl.read_parquet(best), np.random.default_rng(0)
-    signal = scored["correct"].to_numpy() + rng.normal(size=len(scored))
-    scored.with_columns(p=signal).write_parquet(best)
-    scored.with_columns(p=signal + noise * rng.normal(size=len(scored))).write_parquet(other)
+    for path, spread in ((best, 1), (other, noise)):
+        scored.with_columns(p=scored["correct"] + rng.normal(0, spread, len(scored))).write_parquet(path)
     counted = ((scored["split"] == "test") & (scored["position"] > 0)).to_numpy()
     aucs = [
         roc_auc_score(scored["correct"].filter(counted), pl.read_parquet(f)["p"].filter(counted)) for f in (best, other)

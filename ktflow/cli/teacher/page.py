@@ -10,6 +10,7 @@ from ktflow.errors import UserError
 from ktflow.interactions.table import OPTIONAL_COLUMNS, REQUIRED_COLUMNS
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.system.files import replace_bytes
+from ktflow.system.frames import count_rows
 from ktflow.tasks.ingest.binding import free_name
 from ktflow.tasks.ingest.layout import key
 from ktflow.tasks.report.drawing import render_page
@@ -61,8 +62,8 @@ def _find_column(names: list[str], group: str) -> str:
 
 
 def _require_one_page(history: pl.LazyFrame) -> None:
-    pairs = history.select("student", "concepts").explode("concepts").unique()
-    students, cells = pairs.select(pl.n_unique("student"), pl.len()).collect(engine="streaming").row(0)
+    students = count_rows(history.select("student").unique())
+    cells = count_rows(history.select("student", "concepts").explode("concepts").unique())
     if not students:
         raise UserError("The log has no answers, so there is nothing to show.")
     if students > MOST_STUDENTS or cells > MOST_CELLS:

@@ -72,7 +72,7 @@ def find_changes(answers: Answers, ability: Array, items: Items) -> Changes:
     shift, by_drift = timeline.shift(p)
     surprises = timeline.sides(timeline.correct - p) / timeline.counts.clip(1)
     shift *= np.abs(surprises[1] - surprises[0]) >= LEAST_STEP
-    inversion = timeline.inversion(p, items.usual_slope) - by_drift
+    inversion = timeline.inversion(p, items.usual_slope) - by_drift if items.discriminate else 0
     evidence = np.maximum(shift / EVIDENT_SHIFT, inversion / EVIDENT_INVERSION)
     found = np.flatnonzero(timeline.possible & (evidence > 1))
     found = found[np.argsort(-evidence[found], kind="stable")]

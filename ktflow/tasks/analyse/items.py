@@ -13,6 +13,7 @@ STEPS = 8
 # Of the priors around the log's usual level and slope. They are wide, so that a faulty question can stand out.
 LEVEL_DEVIATION, SLOPE_DEVIATION = 2.0, 1.0
 WEAK_DEVIATION = 2.5  # of a prior on the slope around 0, for judging its sign
+LEAST_USUAL_SLOPE = 0.2
 LOGISTIC_NORMAL = np.pi / 8  # mean(sigmoid(x + noise)) is near sigmoid(x / sqrt(1 + this * variance of the noise))
 
 
@@ -67,3 +68,8 @@ class Items:
         steeper = 1 / np.sqrt((1 - LOGISTIC_NORMAL * ability.doubt * fitted.slope**2).clip(0.5))
         reported = Curves(*(values * steeper for values in vars(fitted).values()))
         return cls(reported, own, students, usual, max(variance, (usual / 4) ** 2, 0.01))
+
+    @property
+    def discriminate(self) -> bool:
+        """Whether strong students clearly do better on most questions. If not, no slope counts against a question."""
+        return self.usual_slope > max(np.sqrt(self.slope_variance), LEAST_USUAL_SLOPE)

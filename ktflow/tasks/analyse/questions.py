@@ -27,9 +27,8 @@ def describe_questions(answers: Answers, rasch: Rasch) -> pl.DataFrame:
     items = Items.fit(answers, rasch, ability)
     curves, own = items.reported, items.own
     judged = items.students >= LEAST_STUDENTS
-    miskeyed = judged & _is_miskeyed(answers, items)
-    flat = judged & ~miskeyed & (own.slope + Z * own.slope_error < FLAT * items.usual_slope)
-    flat &= items.usual_slope > 2 * np.sqrt(items.slope_variance)  # most questions of the log do tell something
+    miskeyed = judged & items.discriminate & _is_miskeyed(answers, items)
+    flat = judged & items.discriminate & ~miskeyed & (own.slope + Z * own.slope_error < FLAT * items.usual_slope)
     changed = _changed(find_changes(answers, ability.at_answer, items))
     easy = judged & (curves.level - Z * curves.level_error > logit(np.array(EASY)))
     hard = judged & ~miskeyed & (curves.level + Z * curves.level_error < logit(np.array(HARD)))

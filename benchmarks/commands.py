@@ -29,6 +29,7 @@ COMMANDS = {
     "`kt predict`, a question a student": "kt predict --history log.csv --candidates next.csv --out p.csv",
     "`kt mastery`": "kt mastery --history log.csv --out mastery.csv",
     "`kt recommend`": "kt recommend --history log.csv --out recommended.csv",
+    "`kt report`": "kt report --history log.csv --out class.html",
     "`kt versions`": "kt versions",
     "`kt review`": "kt review",
     "`kt promote --force`": "kt promote --force",

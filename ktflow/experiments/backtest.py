@@ -50,14 +50,14 @@ def run_backtest(root: Path, changes: Changes, periods: Periods) -> None:
         result = backtest(
             make_plan(params, ""), scratch / "log" / file_name(paths.TABLE, ""), periods, scratch / "replay"
         )
-        result["log"] = params["data"]["path"]
+        result |= {"log": params["data"]["path"], "settings": changes.settings}
         drafts = {path: scratch / file_name(path, "") for path in outputs}
         drafts[paths.BACKTEST].write_text(json.dumps(result, indent=2) + "\n")
         drafts[paths.BACKTEST_CHART].write_bytes(backtest_page(result))
         with FileLock(root / paths.LOCAL / "stage.lock"):
             install_outputs(root, drafts)
     print(f"\n{_summary(result)}\n\nWrote {root / paths.BACKTEST} and {root / paths.BACKTEST_CHART}")
-    if read_plan(root).get("data") == params["data"]:  # the log of the last run
+    if not changes.settings and read_plan(root).get("data") == params["data"]:  # as in the last run
         _link_from_versions(root, result["model"])
 
 

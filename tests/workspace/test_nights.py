@@ -14,7 +14,8 @@ from tests.workspace.test_run import snapshot, stages_run
 pytestmark = pytest.mark.slow
 
 SHORT = ["--models", "fused", "--set", "fused.train.epochs=3", "--set", "screen.trees=5"]
-UPDATE = ["check", "ingest", "guard", "split", "snapshot", "evaluate@fused", "update@fused", "report", "register"]
+UPDATE = ["check", "ingest", "guard", "split", "snapshot", "evaluate@fused", "update@fused"]
+UPDATE += ["analyse", "report", "register"]
 
 
 @pytest.fixture(scope="module")

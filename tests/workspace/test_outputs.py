@@ -68,5 +68,5 @@ def test_a_stage_run_alone_stops_at_a_file_in_its_folder(workspace):
 def test_files_named_after_models_that_are_not_trained_stay(workspace, run_stages):
     names = ["work/models/fused/mine.pt", "reports/metrics/akt.json", "reports/predictions/notes.txt"]
     put(workspace, *names)
-    assert run_stages(workspace, until="report") == ["forecast", "report"]
+    assert run_stages(workspace, until="report") == ["forecast", "analyse", "report"]
     assert contents(workspace).items() >= dict.fromkeys(names, b"mine").items()

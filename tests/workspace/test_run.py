@@ -155,10 +155,11 @@ def test_adding_changing_and_dropping_a_model_touch_only_that_model(workspace, r
         "evaluate@deckt",
         "update@deckt",
         "forecast",
+        "analyse",
         "report",
     ]
     assert run_stages(workspace, "deckt.train.epsilon=0.123", until="report") == [added[0], *added[2:]]
-    assert run_stages(workspace, models="dkt", until="report") == ["snapshot", "forecast", "report"]
+    assert run_stages(workspace, models="dkt", until="report") == ["snapshot", "forecast", "analyse", "report"]
     assert {path.name for path in workspace.glob("reports/**/*")} == before
     assert list(json.loads((workspace / "reports/metrics.json").read_text())) == ["dkt"]
     assert run_stages(workspace, until="report") == []

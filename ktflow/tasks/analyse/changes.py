@@ -11,7 +11,7 @@ from ktflow.tasks.analyse.items import Items
 LEAST_ANSWERS = 20  # on each side of the date
 # Both are high because the best of many dates is taken.
 EVIDENT_SHIFT = 16.0  # chi-square
-EVIDENT_INVERSION = 3.0  # log likelihood ratio
+EVIDENT_INVERSION = 2.5  # log likelihood ratio
 LEAST_STEP = 0.1  # in the share right. Near 0% and 100%, a few answers can look like a large step in logits
 LEAST_DRIFT = 0.2  # logits that a sound question may move between cohorts. A log can show that its own move more
 DRIFT_MARGIN = 1.5  # on the drift that a log shows, as drifts have long tails
@@ -74,7 +74,7 @@ def find_changes(answers: Answers, ability: Array, items: Items) -> Changes:
     shift *= np.abs(surprises[1] - surprises[0]) >= LEAST_STEP
     inversion = timeline.inversion(p, items.usual_slope) - by_drift if items.discriminate else 0
     evidence = np.maximum(shift / EVIDENT_SHIFT, inversion / EVIDENT_INVERSION)
-    found = np.flatnonzero(timeline.possible & (evidence > 1))
+    found = np.flatnonzero(timeline.possible & (evidence > items.caution[question]))
     found = found[np.argsort(-evidence[found], kind="stable")]
     best = found[np.unique(question[found], return_index=True)[1]]
     rates = timeline.sides(timeline.correct)[:, best] / timeline.counts[:, best]

@@ -14,6 +14,7 @@ STEPS = 8
 LEVEL_DEVIATION, SLOPE_DEVIATION = 2.0, 1.0
 WEAK_DEVIATION = 2.5  # of a prior on the slope around 0, for judging its sign
 LEAST_USUAL_SLOPE = 0.2
+AMPLE_STUDENTS = 100
 LOGISTIC_NORMAL = np.pi / 8  # mean(sigmoid(x + noise)) is near sigmoid(x / sqrt(1 + this * variance of the noise))
 
 
@@ -73,3 +74,8 @@ class Items:
     def discriminate(self) -> bool:
         """Whether strong students clearly do better on most questions. If not, no slope counts against a question."""
         return self.usual_slope > max(np.sqrt(self.slope_variance), LEAST_USUAL_SLOPE)
+
+    @property
+    def caution(self) -> Array:
+        """How many times the usual evidence it takes to accuse each question."""
+        return (AMPLE_STUDENTS / self.students).clip(1)

@@ -80,7 +80,7 @@ def _is_miskeyed(answers: Answers, items: Items) -> Array:
     spread = np.mean((level - usual) ** 2) + own.level_error**2
     usual = np.bincount(answers.question, usual) / np.bincount(answers.question)
     by_level = (-2 * usual * own.level / spread).clip(-np.log(LEVEL_ODDS), np.log(LEVEL_ODDS))
-    return (by_slope + by_level > np.log(MISKEYED_ODDS)) & (own.slope < 0)
+    return (by_slope + by_level > np.log(MISKEYED_ODDS) * items.caution) & (own.slope < 0)
 
 
 def _changed(changes: Changes) -> Reasons:

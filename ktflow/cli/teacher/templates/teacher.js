@@ -84,7 +84,7 @@ function grid(rows, shownConcepts) {
     })));
 }
 
-const describe = cell => `${STATUSES[cell.status][1]}: ${cell.mastery}% chance next time, ${cell.right} of ${cell.attempts} right so far`;
+const describe = cell => `${STATUSES[cell.status][1]}: ${cell.mastery}% chance next time, ${cell.right} of ${cell.attempts} right`;
 
 function showStudent(student, button) {
   const panel = byId("student"), order = ["stuck", "fading", "learning", "mastered"];

@@ -3,6 +3,8 @@
 data:
   path: null
   format: null
+  table: null
+  query: null
   map: {}
   questions: null
   pass_mark: null
@@ -22,6 +24,7 @@ device: auto
 mixed_precision: true
 processes: 1
 hosts: 1
+store: sqlite:///.store/answers.db
 simulate:
   students: 600
   seed: 0

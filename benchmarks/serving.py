@@ -45,9 +45,11 @@ def stretch(table: pl.DataFrame, start: int, answers: int) -> pl.DataFrame:
 
 
 @contextmanager
-def service(workspace: Path, model: str) -> Iterator[tuple[psutil.Process, int]]:
+def service(workspace: Path, model: str, *options: str) -> Iterator[tuple[psutil.Process, int]]:
     command = [sys.executable, "-m", "ktflow.cli", "serve", "--port", "0", "--model", model, "--workspace", workspace]
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [*map(str, command), *options], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as process:
         try:
             assert process.stdout
             greeting = process.stdout.readline()

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ktflow.kt_models.tracer.tracer import Tracer
+    from ktflow.workspace.fitting import fit
 
-__all__ = ["Tracer"]
+__all__ = ["Tracer", "fit"]
+_MODULES = {"Tracer": "ktflow.kt_models.tracer.tracer", "fit": "ktflow.workspace.fitting"}
 
 # DVC, MLflow and Prefect report usage by default. Every entry point imports this package before them.
 os.environ.update(
@@ -22,6 +24,6 @@ os.environ.update(
 
 def __getattr__(name: str) -> Any:
     # Imported on demand: torch takes a second to load, and `kt --help` does not need it.
-    if name == "Tracer":
-        return resolve_name("ktflow.kt_models.tracer.tracer:Tracer")
+    if name in _MODULES:
+        return resolve_name(f"{_MODULES[name]}:{name}")
     raise AttributeError(f"module 'ktflow' has no attribute {name!r}")

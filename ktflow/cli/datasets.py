@@ -8,6 +8,7 @@ import typer
 from ktflow.cli.options import Workspace, reads_a_log
 from ktflow.datasets.benchmarks import BENCHMARKS, HOST
 from ktflow.datasets.simulator.platform import Platform
+from ktflow.system.urls import located
 from ktflow.tasks.ingest.options import LogOptions
 
 commands = typer.Typer()
@@ -19,7 +20,7 @@ LogFile = Annotated[Path, typer.Option(help="The log to write: .csv, .csv.gz or 
 @reads_a_log()
 def ingest(
     options: LogOptions,
-    path: Annotated[Path, typer.Argument(help="The log: a file, an archive or a folder.", show_default=False)],
+    path: Annotated[str, typer.Argument(help="The log: a file, an archive, a folder or a URL.", show_default=False)],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the table: .parquet or .csv.")],
     workspace: Workspace = Path(),
 ) -> None:
@@ -27,8 +28,9 @@ def ingest(
     from ktflow.system.frames import check_output
     from ktflow.tasks.ingest import sources, stage
 
-    check_output(out, filter(None, (path, sources.question_table(path, options))))
-    typer.echo(stage.ingest(path, out, options).describe())
+    source = located(path)
+    check_output(out, sources.local_inputs(source, options))
+    typer.echo(stage.ingest(source, out, options).describe())
     typer.echo(f"Wrote {out}")
 
 

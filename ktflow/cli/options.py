@@ -21,6 +21,8 @@ Workspace = Annotated[
 # Each field of LogOptions -> its type, its placeholder and its help.
 LOG_OPTIONS: dict[str, tuple[Any, str, str]] = {
     "format": (str, "NAME", f"One of {', '.join(format_names())}. Default: told from the header."),
+    "table": (str, "NAME", "The table or view that holds the log, if that is a database's URL."),
+    "query": (str, "SQL", "A query that gives the log, in place of --table."),
     "map": (list[str], "FIELD=COLUMN", f"The column that holds a field: {', '.join(FIELDS)}."),
     "questions": (str, "FILE", "A table of questions and their concepts."),
     "pass_mark": (float, "SCORE", "The least score that counts as correct."),

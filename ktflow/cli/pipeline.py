@@ -8,6 +8,7 @@ import typer
 from ktflow.cli.options import Workspace, reads_a_log
 from ktflow.cli.stage import run_in_this_process
 from ktflow.errors import UserError
+from ktflow.system.urls import located
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.workspace import paths
 
@@ -32,7 +33,7 @@ def init(
 def run(
     options: LogOptions,
     data: Annotated[
-        Path | None, typer.Option(help="The log: a file or a folder. Without one, it is simulated.")
+        str | None, typer.Option(metavar="LOG", help="A file, a folder or a URL. Without one, a log is simulated.")
     ] = None,
     models: Annotated[str | None, typer.Option(metavar="A,B", help="The models to train.")] = None,
     settings: Annotated[
@@ -52,7 +53,7 @@ def run(
     from ktflow.workspace.params_file import Changes
     from ktflow.workspace.run import open_run
 
-    changes = Changes(data and data.expanduser().absolute(), options, models, settings or [])
+    changes = Changes(located(data, Path.cwd()) if data else None, options, models, settings or [])
     with open_run(workspace, changes, accept_changes, full) as opened:
         run_flow(opened)
 
@@ -64,7 +65,7 @@ def backtest(
     periods: Annotated[int | None, typer.Option(min=1, help="So many periods of equal size. Default: 6.")] = None,
     days: Annotated[int | None, typer.Option(min=1, max=3660, help="Periods of so many days instead.")] = None,
     start: Annotated[float, typer.Option(min=0.05, max=0.99, help="The share of answers before the first.")] = 0.7,
-    data: Annotated[Path | None, typer.Option(help="The log. Default: the workspace's.")] = None,
+    data: Annotated[str | None, typer.Option(metavar="LOG", help="Default: the workspace's.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the last run's best.")] = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A parameter for this backtest alone.")
@@ -78,7 +79,7 @@ def backtest(
     from ktflow.interactions.dates import Periods
     from ktflow.workspace.params_file import Changes
 
-    changes = Changes(data and data.expanduser().absolute(), options, model, settings or [])
+    changes = Changes(located(data, Path.cwd()) if data else None, options, model, settings or [])
     run_backtest(workspace, changes, Periods(start, periods or 6, days))
 
 
@@ -136,3 +137,18 @@ def prune(
     from ktflow.workspace.versions import prune_cache
 
     typer.echo(prune_cache(workspace, keep))
+
+
+@commands.command("forget")
+def forget_students(
+    students: Annotated[list[str] | None, typer.Argument(metavar="STUDENT...", help="Their ids in the log.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do it. This cannot be undone.")] = False,
+    workspace: Workspace = Path(),
+) -> None:
+    """Say what erasing some students would take, and do it with --yes. They then stay out of later runs."""
+    from ktflow.workspace.forget import forget
+
+    report, erased = forget(workspace, students or [], yes)
+    if yes and not erased:
+        raise UserError(report)
+    typer.echo(report)

@@ -14,8 +14,11 @@ from ktflow.kt_models.tracer.recommend import shortfall
 from ktflow.registry.store import Store, open_store
 from ktflow.registry.version import Version
 from ktflow.system.frames import SUFFIXES, check_output, spool, write_frame
+from ktflow.system.urls import located
 from ktflow.tasks.ingest.candidates import read_selection_file, with_question_table
 from ktflow.tasks.ingest.options import LogOptions
+from ktflow.tasks.ingest.remote import local_copy
+from ktflow.tasks.ingest.sources import local_inputs
 from ktflow.tasks.ingest.trained_options import overridden, spool_history, trained_options
 
 Loaded = TypeVar("Loaded", bound=MasteryTracer)
@@ -27,7 +30,7 @@ class Scoring(Generic[Loaded]):
         load: Callable[[Store, Version], Loaded],
         workspace: Path,
         model: str,
-        log: Path,
+        log: str,
         given: LogOptions,
         out: Path,
         *also_read: Path,
@@ -37,12 +40,12 @@ class Scoring(Generic[Loaded]):
         self.version, self.out = store.find(model), out
         trained = trained_options(self.version, store.root)
         self.options = overridden(trained, given)
-        check_output(
-            out, [log, *also_read, *([Path(self.options.questions)] if self.options.questions else [])], suffixes
-        )
+        source = located(log)
+        check_output(out, [*local_inputs(source, self.options), *also_read], suffixes)
         self.scratch = TemporaryDirectory()  # Python removes it at exit, should the log be refused
         self.tracer = load(store, self.version).on_tables()
-        self.parts = spool_history(log, trained, given, self.tracer.reading, Path(self.scratch.name))
+        with local_copy(source, given, Path(self.scratch.name)) as files:
+            self.parts = spool_history(files, trained, given, self.tracer.reading, Path(self.scratch.name))
         self.history = pl.concat(self.parts)
 
     def __enter__(self) -> Self:

@@ -2,14 +2,13 @@
 
 import os
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ktflow.cli.options import Workspace, reads_a_log
-from ktflow.interactions.limits import RECOMMENDATIONS
+from ktflow.interactions.limits import CAPACITY, RECOMMENDATIONS
 from ktflow.registry.version import CHAMPION
 from ktflow.tasks.ingest.options import LogOptions
 
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 Model = Annotated[str, typer.Option(metavar="M", help="An alias, a version number, or a model name for its newest.")]
-History = Annotated[Path, typer.Option(metavar="LOG", help="The students' answers so far.")]
+History = Annotated[str, typer.Option(metavar="LOG", help="The students' answers so far.")]
 Out = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the result: .parquet or .csv.")]
 At = Annotated[
     str | None, typer.Option(metavar="TIME", help="As of this date, or `today`. Default: each student's last answer.")
@@ -33,7 +32,7 @@ FIXED_BY_TRAINING = ("context", "outcome", "ignore", "time_marks", "keep_student
 @reads_a_log(without=FIXED_BY_TRAINING)
 def score(
     given: LogOptions,
-    path: Annotated[Path, typer.Argument(metavar="LOG", help="A file, an archive or a folder.", show_default=False)],
+    path: Annotated[str, typer.Argument(metavar="LOG", help="A file, a folder or a URL.", show_default=False)],
     out: Out,
     model: Model = CHAMPION,
     workspace: Workspace = Path(),
@@ -130,12 +129,14 @@ def report(
 ) -> None:
     """Write a page for a teacher: who knows what, who is stuck, and what to teach again. It names students."""
     from ktflow.cli.scoring import Scoring, moment_of
-    from ktflow.cli.teacher.page import write_page
+    from ktflow.cli.teacher.page import keeping, write_page
     from ktflow.registry.loading import load_version
 
     moment = moment_of(at, given)
-    given = replace(given, outcome=[group] if group else [])  # so that any format keeps the column
-    with Scoring(load_version, workspace, model, history, given, out, suffixes=(".html", ".htm")) as scoring:
+    with (
+        keeping(group, given) as options,
+        Scoring(load_version, workspace, model, history, options, out, suffixes=(".html", ".htm")) as scoring,
+    ):
         write_page(scoring, group, moment)
         scoring.note_unmatched_ids()
         scoring.note_on_time(moment)
@@ -145,6 +146,11 @@ def report(
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     host: Annotated[str, typer.Option(help="Any address but loopback needs a token in KT_TOKEN.")] = "127.0.0.1",
+    workers: Annotated[int, typer.Option(min=1, max=256, help="Processes. Each uses about one core.")] = 1,
+    capacity: Annotated[
+        int, typer.Option(min=1, help="Requests that each has in hand before it answers 503.")
+    ] = CAPACITY,
+    store: Annotated[bool, typer.Option("--store", help="Keep students' answers, so that callers need not.")] = False,
     model: Model = CHAMPION,
     workspace: Workspace = Path(),
 ) -> None:
@@ -152,4 +158,4 @@ def serve(
     os.environ.setdefault("POLARS_MAX_THREADS", "1")  # a request is too small to gain from more
     from ktflow.service import server
 
-    server.serve(workspace, model, host, port)
+    server.serve(workspace, model, host, port, workers, store, capacity)

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from ktflow.errors import UserError
 from ktflow.experiments.plots import backtest_page
 from ktflow.interactions.dates import Periods, sampled_dates
+from ktflow.interactions.forgotten import Forgotten
 from ktflow.interactions.options import setting
 from ktflow.interactions.students import is_simulated
 from ktflow.kt_models import model_class
@@ -43,6 +44,7 @@ def run_backtest(root: Path, changes: Changes, periods: Periods) -> None:
     (prepare_workspace if changes.data else require_workspace)(root)
     params = complete_params(parse_params(changed_params(root, changes)))
     params["models"] = [_chosen_model(root, params["models"])]
+    params["forgotten"] = sorted(Forgotten.read(root).entries)
     outputs = (paths.BACKTEST, paths.BACKTEST_CHART)
     refuse_foreign_files(root, [], outputs)
     with _scratch(root) as scratch:

@@ -11,6 +11,7 @@ from ktflow.experiments.results import refuse_foreign_results, write_results
 from ktflow.experiments.tracking import Tracker
 from ktflow.experiments.trial import Runner, Trial
 from ktflow.experiments.tuning import Search, Space, write_best
+from ktflow.interactions.forgotten import Forgotten
 from ktflow.registry.markdown import figure
 from ktflow.registry.store import open_store
 from ktflow.system.files import replace_bytes
@@ -33,7 +34,9 @@ def run_experiment(
         if folder.is_file():
             raise UserError(f"{folder} is a file. Give a folder.")
     refuse_foreign_results(out)
-    ingested = ingest_all(experiment, file.absolute().parent, benchmarks, root / paths.TRIALS, out)
+    ingested = ingest_all(
+        experiment, file.absolute().parent, benchmarks, root / paths.TRIALS, out, Forgotten.read(root)
+    )
     out.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the trials
     if space and launch:
         ((data, log),), (model,) = ingested.items(), experiment.models

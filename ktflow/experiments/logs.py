@@ -8,9 +8,11 @@ from ktflow.datasets.fetch import fetch
 from ktflow.errors import UserError
 from ktflow.experiments.file import Experiment, within
 from ktflow.experiments.trial import Trial
+from ktflow.interactions.forgotten import Forgotten
 from ktflow.interactions.students import is_simulated
 from ktflow.system.files import remove
 from ktflow.system.hashes import code_hash, value_hash
+from ktflow.tasks.ingest.remote import is_remote
 from ktflow.tasks.ingest.sources import locate_log, log_files
 from ktflow.workspace.params import complete_params, plain, suggestion
 from ktflow.workspace.paths import TABLE
@@ -33,7 +35,9 @@ def benchmark_log(folder: Path | None, mirror: str, name: str, trials: Path) -> 
     return log
 
 
-def ingest_all(experiment: Experiment, home: Path, benchmarks: Benchmarks, trials: Path, out: Path) -> dict[str, Trial]:
+def ingest_all(
+    experiment: Experiment, home: Path, benchmarks: Benchmarks, trials: Path, out: Path, forgotten: Forgotten
+) -> dict[str, Trial]:
     """For each data set, under the name that its figures go by, a trial that is made as far as `ingest`.
 
     All logs are found, and found to be apart from `out`, before one is read. Their paths count from `home`.
@@ -46,13 +50,16 @@ def ingest_all(experiment: Experiment, home: Path, benchmarks: Benchmarks, trial
             data["path"] = given.path or str(benchmark_log(*benchmarks, name, trials))
             log, options = locate_log(home, **data)
             data |= {"path": str(log), "questions": options.questions}
+            if isinstance(log, str) or is_remote(log, options):
+                continue
             folders = {file.resolve().parent for file in log_files(log, options)}
             if out.resolve().is_relative_to(log.resolve()) or out.resolve() in folders:
                 raise UserError(f"The results would be written among the files of the log {log}. Choose another --out.")
     ingested = {}
     for name, own in sections.items():
         with within(f"the data set {name!r}"):
-            trial = ingested_trial(trials, complete_params(own | {"models": list(experiment.models)[:1]}))
+            params = complete_params(own | {"models": list(experiment.models)[:1]})
+            trial = ingested_trial(trials, params | {"forgotten": sorted(forgotten.entries)})
         ingested[f"simulated: {name}" if is_simulated(trial.path(TABLE)) else name] = trial
     return ingested
 
@@ -68,5 +75,5 @@ def ingested_trial(trials: Path, params: Params) -> Trial:
 
 
 def on_the_log_of(ingested: Trial, params: Params, fold: int, seed: int) -> Trial:
-    log = {name: ingested.params[name] for name in ("data", "simulate")}
+    log = {name: ingested.params[name] for name in ("data", "simulate", "forgotten") if name in ingested.params}
     return replace(ingested, params=params | log | {"split": {"fold": fold}, "seed": seed})

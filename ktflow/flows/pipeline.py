@@ -20,7 +20,9 @@ from prefect.types.entrypoint import EntrypointType
 from pydantic import ValidationError
 
 from ktflow.errors import UserError, without_password
+from ktflow.flows.events import announce_challenger, failure_announced
 from ktflow.flows.server import prefect_api
+from ktflow.interactions.account import without_students
 from ktflow.registry.connection import StoreBusyError
 from ktflow.system.hashes import value_hash
 from ktflow.system.processes import WorkerKilledError, end_with_parent
@@ -29,11 +31,11 @@ from ktflow.workspace import paths
 from ktflow.workspace.create import require_workspace
 from ktflow.workspace.params_file import Changes
 from ktflow.workspace.paths import PARAMS
-from ktflow.workspace.plan import plan_run
+from ktflow.workspace.plan import checked_params
 from ktflow.workspace.run import Run, open_run
 
 FLOW_NAME = "ktflow"
-RETRY_SECONDS = 3
+RETRY_SECONDS = [3.0, 10.0, 30.0]  # all for a busy MLflow server, and the first for other faults
 SCHEDULER = "KT_SCHEDULER"  # the process id of `kt schedule`, which its runs must not outlive
 
 
@@ -45,49 +47,76 @@ def retrain(workspace: str) -> State[Any] | None:
     print(f"=== Run of {datetime.now().astimezone():%Y-%m-%d %H:%M %Z}", flush=True)
     root = Path(workspace).resolve()
     try:
-        require_workspace(root)
-        with open_run(root, Changes()) as run:
-            _run_stages(run)
+        with failure_announced(root):
+            require_workspace(root)
+            with open_run(root, Changes()) as run:
+                _run_stages(run)
     except (UserError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr, flush=True)
-        return Failed(message=str(error))
+        return Failed(message=without_students(str(error)))
     return None
 
 
 def run_flow(run: Run) -> None:
     """The same flow for a run that is already open, so that a mistake is refused before Prefect starts."""
+    refusals = []
 
     @flow(name=FLOW_NAME)
-    def retrain_now(workspace: str) -> None:
-        _run_stages(run)
+    def retrain_now(workspace: str) -> State[Any] | None:
+        try:
+            with failure_announced(run.root):
+                _run_stages(run)
+        except UserError as error:
+            refusals.append(error)
+            return Failed(message=without_students(str(error)))
+        return None
 
     with prefect_api():
-        retrain_now(str(run.root))
+        state = retrain_now(str(run.root), return_state=True)
+        if refusals:
+            raise refusals[0]
+        state.result()
 
 
 def _run_stages(run: Run) -> None:
-    @task(cache_policy=NO_CACHE, retries=1, retry_delay_seconds=RETRY_SECONDS, retry_condition_fn=_may_pass)
-    def stage(name: str) -> None:
-        printed = run.stage(name)
-        get_run_logger().info("%s", "Up to date." if printed is None else printed.strip() or "Done.")
+    """Prefect keeps what it is told, so it is told no student's id. The terminal gets the whole message."""
+    refusals = []
 
-    for name in run.dvc.stages:
-        stage.with_options(name=name, task_run_name=name)(name)
+    @task(
+        cache_policy=NO_CACHE,
+        retries=len(RETRY_SECONDS),
+        retry_delay_seconds=RETRY_SECONDS,
+        retry_condition_fn=_may_pass,
+    )
+    def stage(name: str) -> None:
+        try:
+            printed = run.stage(name)
+        except UserError as error:
+            refusals.append(error)
+            raise type(error)(without_students(str(error))) from None
+        get_run_logger().info("%s", "Up to date." if printed is None else without_students(printed).strip() or "Done.")
+
+    try:
+        for name in run.dvc.stages:
+            stage.with_options(name=name, task_run_name=name)(name)
+    except UserError as error:
+        raise (refusals[-1] if refusals else error) from None
     table, title = results_table(run.root / paths.ALL_METRICS), results_title(run.root / paths.ACCEPTED)
     create_table_artifact(table, key="ktflow-results", description=title)
+    announce_challenger(run.root)
 
 
 def _may_pass(task: Any, task_run: Any, state: Any) -> bool:
     """Whether the stage may succeed if it is tried again: its process was killed, a read failed, or MLflow was busy."""
-    passing = WorkerKilledError | OSError | StoreBusyError
-    return isinstance(state.data, passing) and not isinstance(state.data, PermissionError)
+    once = isinstance(state.data, WorkerKilledError | OSError) and not isinstance(state.data, PermissionError)
+    return isinstance(state.data, StoreBusyError) or (once and task_run.run_count == 1)
 
 
 def serve_schedule(root: Path, cron: str, timezone: str, port: int) -> None:
     """Returns when interrupted."""
     schedule = _schedule(cron, timezone)
     require_workspace(root)
-    plan_run(root, (root / PARAMS).read_bytes())  # a mistake shows now, and not at night
+    checked_params(root, (root / PARAMS).read_bytes())  # a mistake shows now, and not at night
     name = f"retrain-{value_hash(os.uname().nodename, root)[:8]}"
     # For the runs, which inherit the environment.
     os.environ[SCHEDULER] = str(os.getpid())

@@ -1,6 +1,7 @@
 """What an ingest did with every row and every column: rows read = interactions + merged + dropped."""
 
 import json
+import re
 import shlex
 from dataclasses import asdict, dataclass, field
 from textwrap import fill
@@ -117,6 +118,18 @@ def tally(tallies: dict[str, Tally], reason: str, rows: pl.DataFrame, chosen: pl
             f"{name} {str(row[name])[:40]!r}" for name in ("student", "question", "correct") if row[name] is not None
         )
         entry.examples.append(": ".join(filter(None, (place(row), ", ".join(values)))))
+
+
+def without_students(text: str) -> str:
+    """An account or a message without the ids that it quotes, for logs that outlive a run."""
+
+    def cleared(found: re.Match[str]) -> str:
+        named = found["file"] and found["id"][1:-1] in found["file"]  # a file a student
+        return found[0].replace(found["id"], "(hidden)").replace(found["file"] if named else "\0", "(hidden)")
+
+    quoted = r"""(?P<id>'(?:[^'\\\n]|\\.)*'|"[^"\n]*'[^"\n]*")"""
+    text = re.sub(rf"(?:(?P<file>[^\s\"]+), line \d+: )?student {quoted}", cleared, text)
+    return re.sub(rf"(?m)^  {quoted}: ", "  (hidden): ", text)
 
 
 def place(row: dict[str, object]) -> str:

@@ -60,17 +60,9 @@ def as_polars(frame: Any) -> pl.DataFrame:
 
 def read_history(frame: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The interactions table, and the `interaction` that each ROW of `frame` became, unless it was dropped."""
-    account, times = Account(), TimeReader(None)
+    account = Account()
     with _about("history"):
-        rows = _read_cells(frame, ANSWER_FIELDS, reading)
-        if "correct" not in rows:
-            raise UserError(f"it needs a `correct` column. It has: {', '.join(frame.columns)}.")
-        if "position" in rows and "order" not in rows:
-            rows = rows.rename({"position": "order"})
-        rows = FieldRules(account, times).answers(rows, {name: name for name in ANSWER_FIELDS}, {}, False)
-        if len(frame) and not len(rows):
-            raise UserError(f"every row was dropped: {account.drop_causes}.")
-        rows = rows.with_columns(pl.col(LINE).alias(ROW), **({"time": times.settle()} if "time" in rows else {}))
+        rows = _answers(frame, reading, account)
         extras = {name: name for name in reading.extras if name in rows}
         facts = LogFacts("question" in frame, extras, tuple(extras), order=Order(ORDER_KEYS if "order" in rows else ()))
         if not reading.is_table:
@@ -78,6 +70,28 @@ def read_history(frame: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, p
         if account.dropped:
             warnings.warn(f"Rows of the history were dropped: {account.drop_causes}.", stacklevel=4)
         return to_interactions(rows, facts, account)
+
+
+def read_answers(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """A row for each of the frame's, neither ordered nor merged. A row that is no answer is refused."""
+    account = Account()
+    with _about("answers"):
+        rows = _answers(frame, reading, account)
+        if account.dropped:
+            raise UserError(f"some rows are no answers: {account.drop_causes}.")
+    return rows.with_columns(pl.col("^time$").cast(pl.Datetime("ms")))
+
+
+def _answers(frame: pl.DataFrame, reading: Reading, account: Account) -> pl.DataFrame:
+    rows, times = _read_cells(frame, ANSWER_FIELDS, reading), TimeReader(None)
+    if "correct" not in rows:
+        raise UserError(f"it needs a `correct` column. It has: {', '.join(frame.columns)}.")
+    if "position" in rows and "order" not in rows:
+        rows = rows.rename({"position": "order"})
+    rows = FieldRules(account, times).answers(rows, {name: name for name in ANSWER_FIELDS}, {}, False)
+    if len(frame) and not len(rows):
+        raise UserError(f"every row was dropped: {account.drop_causes}.")
+    return rows.with_columns(pl.col(LINE).alias(ROW), **({"time": times.settle()} if "time" in rows else {}))
 
 
 def read_queries(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:

@@ -1,6 +1,8 @@
 """What follows from a student's id alone."""
 
 import hashlib
+import re
+import unicodedata
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +17,12 @@ SIMULATED_STUDENT = r"^simulated-\d+-\d+$"
 def student_hash(student: str) -> int:
     """Depends on the id alone, so a student keeps their side as the log grows. Changing it would move everyone."""
     return int.from_bytes(hashlib.sha256(student.encode()).digest()[:7], "big")
+
+
+def clean_id(student: str, whole: bool) -> str:
+    """As a log's rules spell it. Among `whole` ids, 12.0 is 12."""
+    student = unicodedata.normalize("NFC", student.strip())
+    return student[:-2] if whole and re.fullmatch(r"\d+\.0", student) else student
 
 
 def is_simulated(table: Path) -> bool:

@@ -1,6 +1,7 @@
 """Reaching an MLflow store: its address, whether it answers, and what to tell the user when it fails."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ktflow.errors import UserError, without_password
 from ktflow.registry.artifacts import sqlite_file
+
+BUSY = ("TEMPORARILY_UNAVAILABLE", "REQUEST_LIMIT_EXCEEDED", "RESOURCE_EXHAUSTED")  # MLflow's names for 503 and 429
 
 
 class StoreBusyError(UserError):
@@ -53,7 +56,7 @@ def explained(uri: str) -> Iterator[None]:
     try:
         yield
     except (MlflowException, SQLAlchemyError, RequestException) as error:
-        busy = getattr(error, "error_code", "") == "TEMPORARILY_UNAVAILABLE"
+        busy = getattr(error, "error_code", "") in BUSY or bool(re.search(r"too many (429|503) error", str(error)))
         raise (StoreBusyError if busy else UserError)(_message(uri, error)) from error
 
 

@@ -80,7 +80,7 @@ def groups_table(models: Mapping[str, pl.DataFrame], most: int) -> str:
     """In Markdown. Of more than `most`, those for which the last model is furthest off."""
     *_, last = models.values()
     if last.is_empty():
-        return "**Groups.** The log has no group column with enough students, so fairness between groups is unchecked."
+        return "**Groups.** Fairness is unchecked: no column splits these students into groups of ten or more."
     surely_off = pl.max_horizontal("mean_error_low", -pl.col("mean_error_high"))
     shown = (
         last.with_row_index()
@@ -95,5 +95,5 @@ def groups_table(models: Mapping[str, pl.DataFrame], most: int) -> str:
             group = f"{code(row['column'], 24)} {code(row['group'], 24)}"
             lines.append([group, model, f"{row['students']:,}", *(with_interval(row, name) for name in GROUP_MEASURES)])
     lead = "**Groups**, with 95% intervals. A mean error above 0 means that the model expects too much of them."
-    lead += f" These are the {most} of {len(last)} that are furthest off." * (len(last) > most)
+    lead += f" These are the {most} of {len(last)} that are most surely off." * (len(last) > most)
     return f"{lead}\n\n{table(['Group', 'Model', 'Students', *GROUP_MEASURES.values()], lines)}"

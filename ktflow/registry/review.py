@@ -37,7 +37,7 @@ def write_up(store: Store, comparison: Comparison) -> str:
     groups = {"champion": comparison.champion_groups, "challenger": comparison.challenger_groups}
 
     def text(most_groups: int) -> str:
-        shown = [groups_table(groups, most_groups)] if most_groups and len(comparison.challenger_groups) else []
+        shown = [groups_table(groups, most_groups)] if most_groups else []
         return "\n\n".join([*parts, *shown, f"Verdict: {verdict_in_words(comparison)}"])
 
     with store.connect() as client:

@@ -1,8 +1,7 @@
-"""The service's routes, and who may call them: anyone on this machine, or anyone who has the token."""
+"""The service's routes."""
 
-import ipaddress
 import json
-import secrets
+import logging
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
@@ -12,28 +11,34 @@ import anyio
 import polars as pl
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from starlette.responses import HTMLResponse, JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.responses import HTMLResponse
 
 from ktflow.errors import UserError
-from ktflow.interactions.cells import split_on_bars
-from ktflow.interactions.frames import ANSWER_FIELDS
-from ktflow.interactions.json_columns import json_column
+from ktflow.interactions.json_columns import cell_text, json_column
+from ktflow.interactions.limits import CAPACITY
+from ktflow.interactions.store import AnswerStore
 from ktflow.kt_models.tracer.recommend import ShortListWarning, shortfall
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.service import schemas
+from ktflow.service.access import RequireToken
 from ktflow.service.champion import Champion
+from ktflow.service.erasure import forget_students
 from ktflow.service.examples import example_requests
+from ktflow.service.histories import as_frame, as_selection, store_answers, stored_history
+from ktflow.service.load import Admission, BusyError, Threads, busy_response
+from ktflow.service.metrics import Measure, Metrics
+from ktflow.system.databases import DatabaseError
 from ktflow.tasks.report.drawing import render_page
 
-CONCURRENT_PREDICTIONS = 4  # enough that a long history does not hold up short ones; few enough to bound memory
-QUICK_ROWS = 500  # a prediction up to this size is made at once: handing it to a thread would cost a tenth more
 SHOWN_ERRORS = 10
-TOKEN_VARIABLE = "KT_TOKEN"
-OPEN_PATHS = ("/", "/docs", "/health", "/openapi.json")  # they hold nothing of the log
+
+logger = logging.getLogger("uvicorn.error")
 
 
-def create_app(champion: Champion, token: str = "") -> FastAPI:
+def create_app(
+    champion: Champion, token: str = "", store: AnswerStore | None = None, capacity: int = CAPACITY
+) -> FastAPI:
     app = FastAPI(
         title="ktflow",
         version=metadata.version("ktflow"),
@@ -41,45 +46,79 @@ def create_app(champion: Champion, token: str = "") -> FastAPI:
         redoc_url=None,
         max_body_size=schemas.MAX_BODY_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False},
-        exception_handlers={RequestValidationError: _invalid, UserError: _invalid},
+        exception_handlers={
+            RequestValidationError: _invalid,
+            UserError: _invalid,
+            BusyError: _busy,
+            DatabaseError: _busy,
+        },
     )
     warnings.simplefilter("ignore", ShortListWarning)  # the answer has a `note` instead
-    if token:
-        app.add_middleware(RequireToken, token=token)
-    workers = anyio.CapacityLimiter(CONCURRENT_PREDICTIONS)
+    threads, metrics = Threads(), Metrics()
 
-    async def answer(key: str, ask: Callable[[Tracer], pl.DataFrame], quick: bool = False) -> Any:
-        served = champion.current
-        found = ask(served.tracer) if quick else await anyio.to_thread.run_sync(ask, served.tracer, limiter=workers)
-        return {key: found.to_dicts(), "model_version": served.version.number}
+    def count_questions(rows: Sequence[Mapping[str, Any]], tracer: Tracer) -> None:
+        metrics.count_questions([str(cell_text("question", row["question"])) for row in rows], tracer.usual_concepts)
+
+    async def answer(
+        key: str, request: schemas.HistoryRequest, ask: Callable[[Tracer, pl.DataFrame], pl.DataFrame]
+    ) -> Any:
+        version, tracer = champion.current
+        sent, stored = [*(request.history or ()), *getattr(request, "candidates", ())], pl.DataFrame()
+        if request.history is None:
+            if store is None:
+                raise UserError("This service has no store, so send a `history`. Or start it with --store.")
+            stored = await anyio.to_thread.run_sync(stored_history, store, request.student, tracer)
+
+        def work() -> list[dict[str, Any]]:
+            found = ask(tracer, stored if request.history is None else as_frame(request.history, tracer))
+            count_questions(sent, tracer)
+            return found.to_dicts()
+
+        return {key: await threads.run(work, len(sent) + len(stored)), "model_version": version.number}
 
     @app.post("/predict")
     async def predict(request: schemas.PredictRequest) -> schemas.PredictResponse:
         """The chance that the student answers each candidate correctly, if it is asked next."""
 
-        def ask(tracer: Tracer) -> pl.DataFrame:
-            candidates = _frame(request.candidates, tracer)
-            p = tracer.predict(_frame(request.history, tracer), candidates)["p"]
+        def ask(tracer: Tracer, history: pl.DataFrame) -> pl.DataFrame:
+            candidates = as_frame(request.candidates, tracer)
+            p = tracer.predict(history, candidates)["p"]
             return pl.DataFrame({"question": candidates.get_column("question", default=[]), "p": p})
 
-        return await answer("predictions", ask, len(request.history) + len(request.candidates) <= QUICK_ROWS)
+        return await answer("predictions", request, ask)
 
     @app.post("/mastery")
     async def mastery(request: schemas.MasteryRequest) -> schemas.MasteryResponse:
         """For each concept, the chance of a right answer when the student next comes to it."""
-        return await answer("mastery", lambda tracer: tracer.mastery(_frame(request.history, tracer), request.at))
+        return await answer("mastery", request, lambda tracer, history: tracer.mastery(history, request.at))
 
     @app.post("/recommend")
     async def recommend(request: schemas.RecommendRequest) -> schemas.RecommendResponse:
         """Questions near the target chance of success, on the concepts that need work."""
 
-        def ask(tracer: Tracer) -> pl.DataFrame:
-            among, exclude = _selection(request.among, tracer), _selection(request.exclude, tracer)
-            history = _frame(request.history, tracer)
+        def ask(tracer: Tracer, history: pl.DataFrame) -> pl.DataFrame:
+            among, exclude = as_selection(request.among, tracer), as_selection(request.exclude, tracer)
             return tracer.recommend(history, request.count, request.target, among, exclude, request.at)
 
-        found = await answer("recommendations", ask)
+        found = await answer("recommendations", request, ask)
         return found | {"note": shortfall(request.count) if len(found["recommendations"]) < request.count else None}
+
+    if store:
+
+        @app.post("/answers")
+        def answers(request: schemas.AnswersRequest) -> schemas.AnswersResponse:
+            """Stores answers, all or none. Once it has answered, they are on disk. Sending one again is harmless."""
+            stored = store_answers(store, request.answers, tracer := champion.current.tracer)
+            count_questions(request.answers, tracer)
+            return {"stored": stored, "forgotten": len(request.answers) - stored}
+
+    @app.post("/forget")
+    def forget(request: schemas.ForgetRequest, response: Response) -> schemas.ForgetResponse:
+        """Says what `kt forget` would erase, and does it if `yes` is true. After a 202, the next run finishes it."""
+        students = json_column("student", request.students).to_list()
+        report, erased = forget_students(champion.workspace, store, students, request.yes)
+        response.status_code = 202 if request.yes and not erased else 200
+        return {"erased": erased, "report": report.splitlines()}
 
     @app.get("/health")
     async def health() -> schemas.Health:
@@ -92,33 +131,25 @@ def create_app(champion: Champion, token: str = "") -> FastAPI:
             "simulated": version.simulated,
         }
 
+    @app.get("/metrics", include_in_schema=False)
+    def prometheus() -> Response:
+        metrics.version.set(champion.current.version.number)
+        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
+
     @app.get("/examples", include_in_schema=False)
     def examples() -> dict[str, Any]:
-        return example_requests(champion.current.tracer)
+        return example_requests(champion.current.tracer, with_store=bool(store))
 
     @app.get("/", include_in_schema=False)
     @app.get("/docs", include_in_schema=False)
     def page() -> HTMLResponse:
         return HTMLResponse(render_page("ktflow.service", "page.html", needs_token=bool(token)))
 
+    app.add_middleware(Admission, capacity=capacity)  # the last one added meets a request first
+    if token:
+        app.add_middleware(RequireToken, token=token)
+    app.add_middleware(Measure, metrics=metrics, routes={getattr(route, "path", "") for route in app.routes})
     return app
-
-
-def _frame(rows: Sequence[Mapping[str, Any]], tracer: Tracer) -> pl.DataFrame:
-    """Only the columns that the model can use, so a request's other keys cost nothing."""
-    names = set().union(*rows) & {*ANSWER_FIELDS, "concept", *tracer.reading.extras} - {"student"}
-    frame = pl.DataFrame([json_column(name, [row.get(name) for row in rows]) for name in names])
-    cells = {str(cell) for name in ("concepts", "concept") for cell in frame.get_column(name, default=[]) if cell}
-    if len({concept for cell in cells for concept in split_on_bars(cell)}) > schemas.MAX_CONCEPTS_MET:
-        raise UserError(f"A request may name at most {schemas.MAX_CONCEPTS_MET:,} different concepts.")
-    return frame
-
-
-def _selection(items: Sequence[Any] | None, tracer: Tracer) -> pl.DataFrame | None:
-    if items is None:
-        return None
-    rows = [item if isinstance(item, dict) else {"question": item} for item in items]
-    return _frame([{"concepts": [row["concept"]]} if "concept" in row else row for row in rows], tracer)
 
 
 async def _invalid(request: Request, error: Exception) -> Response:
@@ -130,30 +161,8 @@ async def _invalid(request: Request, error: Exception) -> Response:
     return Response(json.dumps({"detail": found}), 422, media_type="application/json")
 
 
-def require_token_beyond_loopback(host: str, token: str) -> None:
-    try:
-        loopback = host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        loopback = False
-    if not loopback and not token:
-        raise UserError(
-            f"Other machines could reach --host {host!r}, so it needs a token. Set {TOKEN_VARIABLE} to a long random "
-            "secret, which callers send as `Authorization: Bearer ...`."
-        )
-
-
-class RequireToken:
-    """Middleware rather than a dependency, so that a stranger's request is refused before its body is read."""
-
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self.app = app
-        self.token = token.encode()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        respond = self.app
-        if scope["type"] == "http" and scope["path"] not in OPEN_PATHS:
-            scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-            if scheme.lower() != b"bearer" or not secrets.compare_digest(given, self.token):
-                detail = {"detail": "Send the service's token as `Authorization: Bearer ...`."}
-                respond = JSONResponse(detail, 401, {"WWW-Authenticate": "Bearer"})
-        await respond(scope, receive, send)
+async def _busy(request: Request, error: Exception) -> Response:
+    if isinstance(error, BusyError):
+        return busy_response()
+    logger.error("%s", error)
+    return busy_response("The store does not answer.")

@@ -26,7 +26,7 @@ class Champion:
     """A request reads `current` once, so it is answered whole by one version."""
 
     def __init__(self, store: Store, wanted: str) -> None:
-        self._store = store
+        self._store, self.workspace = store, store.root
         self._wanted = wanted
         self._failed: Version | None = None
         self._retry_at = 0.0

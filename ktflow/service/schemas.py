@@ -23,6 +23,7 @@ from ktflow.interactions.limits import RECOMMENDATIONS
 MAX_BODY_BYTES = 32 * 2**20
 MAX_HISTORY = 100_000
 MAX_CANDIDATES = 10_000
+MAX_POSTED = 10_000  # answers to store, or students to forget
 MAX_CONCEPTS = 100  # of one question
 MAX_CONCEPTS_MET = 10_000  # distinct ones in a history
 MAX_SELECTION = 100_000  # questions or concepts in `among` or `exclude`
@@ -51,11 +52,17 @@ class Interaction(Candidate):
 class HistoryRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    history: Annotated[list[Interaction], FailFast(), Field(max_length=MAX_HISTORY)]
+    history: Annotated[list[Interaction] | None, Field(max_length=MAX_HISTORY, fail_fast=True)] = None
+    student: Id | None = Field(None, description="In place of a history, where the service has a store.")
 
     @model_validator(mode="after")
     def _one_student(self) -> Self:
-        given = {row.get("student") for row in (*self.history, *getattr(self, "candidates", ()))}
+        if (self.history is None) == (self.student is None):
+            raise ValueError("give either `history` or `student`")
+        given = {
+            self.student,
+            *(row.get("student") for row in (*(self.history or ()), *getattr(self, "candidates", ()))),
+        }
         if len({cell_text("student", student) for student in given} - {None, ""}) > 1:
             raise ValueError("these rows name more than one student; send a request for each")
         return self
@@ -90,6 +97,37 @@ class RecommendRequest(MasteryRequest):
     target: float = Field(0.7, gt=0, lt=1, description="The chance of success to aim for.")
     among: Selection = Field(None, description="Keep to these questions or concepts.")
     exclude: Selection = Field(None, description="Leave these out.")
+
+
+class Answer(Candidate):
+    """It needs an `id` or a `time`, and may carry `bundle` and the log's other columns."""
+
+    student: Id
+    correct: Id | StrictBool
+    id: NotRequired[Id | None]
+
+
+class AnswersRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    answers: Annotated[list[Answer], FailFast(), Field(max_length=MAX_POSTED)]
+
+
+class ForgetRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    students: Annotated[list[Id], FailFast(), Field(min_length=1, max_length=MAX_POSTED)]
+    yes: StrictBool = Field(False, description="Erase them. This cannot be undone.")
+
+
+class AnswersResponse(TypedDict):
+    stored: int
+    forgotten: int  # answers that were not stored, as their students have been forgotten
+
+
+class ForgetResponse(TypedDict):
+    erased: bool
+    report: list[str]
 
 
 class Prediction(TypedDict):

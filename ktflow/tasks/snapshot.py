@@ -49,7 +49,7 @@ def take_snapshot(
     last = json.loads(last_decision.read_bytes()) if complete else {}
     updated, drifted = False, False
     if not last:
-        why = "nothing has been trained yet"
+        why = "this is the first run"
     elif os.environ.get(FULL) == "1":
         why = "--full asks for it"
     elif changed := [name for name, value in recipe.items() if last["recipe"].get(name) != value]:

@@ -22,10 +22,10 @@ from ktflow.workspace.plan_file import read_plan
 
 DVC_CONFIG = b"[core]\n    analytics = false\n    check_update = false\n"
 IGNORED = {
-    ".gitignore": ["/work/", "/reports/", "/dvc_plots/", "/mlflow.db*", "/mlruns/", "/.prefect/"],
+    ".gitignore": ["/work/", "/reports/", "/dvc_plots/", "/mlflow.db*", "/mlruns/", "/.prefect/", "/.store/"],
     ".dvc/.gitignore": ["/config.local", "/tmp", "/cache"],
     # DVC looks through every other folder for pipeline files, each time it starts.
-    ".dvcignore": [".venv/", "venv/", "__pycache__/", ".*_cache/", "/mlruns/", "/.prefect/", "/work/.*/"],
+    ".dvcignore": [".venv/", "venv/", "__pycache__/", ".*_cache/", "/mlruns/", "/.prefect/", "/.store/", "/work/.*/"],
 }
 
 

@@ -25,6 +25,10 @@ from ktflow.system.files import explain_full_disk, remove
 from ktflow.workspace import paths
 
 
+class WorkspaceBusyError(UserError):
+    """Another command is using it."""
+
+
 @contextmanager
 def open_dvc(root: Path) -> Iterator["Dvc"]:
     """Holds DVC's lock, after clearing what a killed run has left. Refuses while another DVC command is running."""
@@ -139,7 +143,9 @@ def _clear_dead_claims(root: Path) -> None:
                 process = psutil.Process(claim["pid"])
                 started_before = process.create_time() < claims.stat().st_mtime + 1
                 if started_before and process.status() != psutil.STATUS_ZOMBIE and process != psutil.Process():
-                    raise UserError(f"Another run is using {root} (process {process.pid}). Wait for it to end.")
+                    raise WorkspaceBusyError(
+                        f"Another run is using {root} (process {process.pid}). Wait for it to end."
+                    )
     claims.unlink(missing_ok=True)
 
 

@@ -13,6 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 from ktflow.errors import UserError
 from ktflow.kt_models import MODEL_PATHS, model_class, model_names
 from ktflow.kt_models.base.config import Range
+from ktflow.system.urls import refuse_password
+from ktflow.workspace.paths import DEFAULT_STORE
 from ktflow.workspace.stage import Params
 from ktflow.workspace.stages import STAGES
 
@@ -28,10 +30,12 @@ class RunParams:
     mixed_precision: bool = True  # on a GPU that has bfloat16
     processes: Annotated[int, Range(1, 64)] = 1  # that train together on each host
     hosts: Annotated[int, Range(1, 1024)] = 1
+    store: str = DEFAULT_STORE  # the database of `kt serve --store`
 
     def __post_init__(self) -> None:
         if not self.models or len(set(self.models)) < len(self.models):
             raise ValueError(f"models is {list(self.models)}, but must name one or more models, each once")
+        refuse_password(self.store)
 
 
 SharedParams = make_dataclass(

@@ -12,6 +12,7 @@ from ruamel.yaml.error import YAMLError
 
 from ktflow.errors import UserError
 from ktflow.kt_models import model_class, model_names
+from ktflow.system.urls import SQLITE, Source, sqlite_path
 from ktflow.tasks.ingest.options import LogOptions
 from ktflow.workspace.params import RunParams, SharedParams, plain
 from ktflow.workspace.paths import PARAMS
@@ -27,7 +28,7 @@ HEADER = """\
 class Changes:
     """The options of `kt run`."""
 
-    data: Path | None = None  # absolute
+    data: Source | None = None  # a URL, or an absolute path
     log: LogOptions = field(default_factory=LogOptions)  # those that were given; `questions` is absolute
     models: str | None = None  # a,b
     settings: list[str] = field(default_factory=list)  # KEY=VALUE
@@ -50,19 +51,25 @@ def parse_params(text: bytes, typ: str = "safe") -> dict[str, Any]:
     return document or {}
 
 
+def store_address(root: Path) -> str:
+    """The folder need not be a whole workspace."""
+    written = parse_params((root / PARAMS).read_bytes()) if (root / PARAMS).exists() else {}
+    return str(written.get("store") or RunParams.store)
+
+
 def changed_params(root: Path, changes: Changes) -> bytes:
     """The new text, with a section for each chosen model. Nothing is written or validated here."""
     old = (root / PARAMS).read_bytes() if (root / PARAMS).exists() else _default_text()
     document = parse_params(old, "rt")
     _change_data(document, changes, root)
     if changes.models is not None:
-        _assign(document, ["models"], split_names(changes.models))
+        assign(document, ["models"], split_names(changes.models))
     settings = dict(map(parse_setting, changes.settings))
     if "models" in settings:
-        _assign(document, ["models"], settings.pop("models"))
+        assign(document, ["models"], settings.pop("models"))
     _add_model_sections(document)
     for key, value in settings.items():
-        _assign(document, key.split("."), value)
+        assign(document, key.split("."), value)
     return old if document == parse_params(old) else dump_yaml(document)
 
 
@@ -77,13 +84,16 @@ def _change_data(document: dict[str, Any], changes: Changes, root: Path) -> None
                 cleared = ", ".join(f"data.{key} ({json.dumps(old[key], default=str)})" for key in lost)
                 print(f"The log is new, so these are cleared: {cleared}. Give again any that still hold.", flush=True)
             for key, value in fresh.items():
-                _assign(document, ["data", key], value)
+                assign(document, ["data", key], value)
+    for name, other in (("table", "query"), ("query", "table")):
+        if name in given:
+            assign(document, ["data", other], None)
     if "questions" in given:
         given["questions"] = _stored_path(Path(given["questions"]), root)
     for name, column in given.pop("map", {}).items():
-        _assign(document, ["data", "map", name], column)
+        assign(document, ["data", "map", name], column)
     for key, value in given.items():
-        _assign(document, ["data", key], value)
+        assign(document, ["data", key], value)
 
 
 def _default_text() -> bytes:
@@ -99,8 +109,10 @@ def _add_model_sections(document: dict[str, Any]) -> None:
             document[name] = inline_lists(plain(model_class(name).Config()))
 
 
-def _stored_path(log: Path, root: Path) -> str:
+def _stored_path(log: Source, root: Path) -> str:
     """Relative if the log is in the workspace, so that both can move together. A link to a log stays a link."""
+    if isinstance(log, str):
+        return SQLITE + _stored_path(file, root) if (file := sqlite_path(log)) else log
     log = log.resolve() if log.name == ".." else log.parent.resolve() / log.name
     return str(log.relative_to(root) if log.is_relative_to(root) else log)
 
@@ -128,7 +140,7 @@ def _section(document: dict[str, Any], keys: list[str]) -> dict[str, Any]:
     return document
 
 
-def _assign(document: dict[str, Any], keys: list[str], value: Any) -> None:
+def assign(document: dict[str, Any], keys: list[str], value: Any) -> None:
     _section(document, keys[:-1])[keys[-1]] = inline_lists(value)
 
 

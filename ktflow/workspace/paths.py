@@ -4,6 +4,7 @@ PARAMS = "params.yaml"
 PIPELINE = "dvc.yaml"
 LOCK = "dvc.lock"
 LOCAL = ".dvc/tmp"  # what holds for this machine only
+DEFAULT_STORE = "sqlite:///.store/answers.db"
 
 WORK = "work"
 PLAN = "work/plan.json"

@@ -20,8 +20,9 @@ from ktflow.registry.version import SERVED
 from ktflow.system.files import remove
 from ktflow.system.frames import ROW_GROUP_ROWS, count_rows, scan_parquet, spool
 from ktflow.workspace import paths
-from ktflow.workspace.stage import Params, file_name
-from ktflow.workspace.stages import STAGES, TRAINING
+from ktflow.workspace.scratch import Scratch
+from ktflow.workspace.stage import Params
+from ktflow.workspace.stages import TRAINING
 
 
 @dataclass(frozen=True)
@@ -45,28 +46,30 @@ class Replay:
         stopped = None
         with _quiet():
             try:
-                self._run("guard")
+                self._stages.run("guard")
             except UserError as refusal:
                 stopped = str(refusal).partition("\n")[0]
-                self._run("guard", overruled=True)
-            self._run("split")
-            self._run("snapshot")
-            decision = json.loads(self._find(paths.DECISION).read_bytes())
+                self._stages.run("guard", overruled=True)
+            self._stages.run("split")
+            self._stages.run("snapshot")
+            decision = json.loads(self._stages.find(paths.DECISION).read_bytes())
             if not decision["updated"]:
                 for name in (*TRAINING, "evaluate"):
-                    self._run(name)
-                self._find(paths.ALL_METRICS).write_text(json.dumps({self.params["models"][0]: self.metrics}))
-            self._run("update", for_review=False)
-        return Night(Tracer.load(self._find(paths.UPDATED) / SERVED), decision["updated"], decision["why"], stopped)
+                    self._stages.run(name)
+                self._stages.find(paths.ALL_METRICS).write_text(json.dumps({self.params["models"][0]: self.metrics}))
+            self._stages.run("update", for_review=False)
+        return Night(
+            Tracer.load(self._stages.find(paths.UPDATED) / SERVED), decision["updated"], decision["why"], stopped
+        )
 
     @property
     def metrics(self) -> dict[str, Any]:
         """Of the last full training, on validation and test students."""
-        return json.loads(self._find(paths.METRICS).read_bytes())
+        return json.loads(self._stages.find(paths.METRICS).read_bytes())
 
     def ids(self) -> dict[str, pl.Series]:
         """The `student` and `question` ids in the last night's table."""
-        table = scan_parquet(self._find(paths.TABLE))
+        table = scan_parquet(self._stages.find(paths.TABLE))
         return {name: table.select(name).unique().collect(engine="streaming")[name] for name in ("student", "question")}
 
     def histories(self, start: datetime, end: datetime | None) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
@@ -84,26 +87,17 @@ class Replay:
 
     def _cut(self, until: datetime) -> None:
         remove(scratch := self.folder / "parts")
-        for folder in (scratch, self._find(paths.TABLE).parent):
+        for folder in (scratch, self._stages.find(paths.TABLE).parent):
             folder.mkdir(parents=True, exist_ok=True)
         parts = spool((part.filter(_before(until)) for part in read_parts(self.table, self.students)), scratch)
         metadata = {METADATA_KEY: pl.read_parquet_metadata(self.table)[METADATA_KEY]}
-        pl.concat(parts).sink_parquet(self._find(paths.TABLE), row_group_size=ROW_GROUP_ROWS, metadata=metadata)
+        pl.concat(parts).sink_parquet(self._stages.find(paths.TABLE), row_group_size=ROW_GROUP_ROWS, metadata=metadata)
         rows = count_rows(pl.concat(parts))
-        self._find(paths.ACCOUNT).write_text(Account(rows_read=rows, interactions=rows).to_json())
+        self._stages.find(paths.ACCOUNT).write_text(Account(rows_read=rows, interactions=rows).to_json())
 
-    def _find(self, path: str, model: str = "") -> Path:
-        return self.folder / path.format(model=self.params["models"][0])
-
-    def _run(self, name: str, **context: Any) -> None:
-        model, drafts, scratch = self.params["models"][0], self.folder / "drafts", self.folder / "checkpoint"
-        for folder in (drafts, scratch):
-            remove(folder)
-        STAGES[name].run(self.params, self._find, drafts, model, scratch=scratch, **context)
-        for path in STAGES[name].outs.values():
-            remove(place := self._find(path))
-            place.parent.mkdir(parents=True, exist_ok=True)
-            (drafts / file_name(path, model)).rename(place)
+    @property
+    def _stages(self) -> Scratch:
+        return Scratch(self.params, self.folder)
 
 
 def _before(time: datetime) -> pl.Expr:

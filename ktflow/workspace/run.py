@@ -15,9 +15,10 @@ from ktflow.tasks.guard import ACCEPT_CHANGES
 from ktflow.tasks.snapshot import FULL
 from ktflow.workspace import paths
 from ktflow.workspace.create import prepare_workspace
-from ktflow.workspace.dvc_calls import Dvc, open_dvc
+from ktflow.workspace.dvc_calls import Dvc, WorkspaceBusyError, open_dvc
+from ktflow.workspace.erasure.erase import finish_erasure
 from ktflow.workspace.params_file import Changes, changed_params
-from ktflow.workspace.plan import plan_run
+from ktflow.workspace.plan import checked_params
 from ktflow.workspace.runner import DiskFullError, run_stage
 
 
@@ -50,7 +51,7 @@ def sole_use(root: Path) -> Iterator[Dvc]:
     try:
         held = FileLock(root / paths.LOCAL / "run.lock").acquire(blocking=False)
     except Timeout as error:
-        raise UserError(f"Another run is using {root}. Wait for it to end.") from error
+        raise WorkspaceBusyError(f"Another run is using {root}. Wait for it to end.") from error
     with held, open_dvc(root) as dvc:
         yield dvc
 
@@ -63,7 +64,8 @@ def open_run(root: Path, changes: Changes, accept_changes: bool = False, full: b
     switches = {name: "1" for name, on in {ACCEPT_CHANGES: accept_changes, FULL: full}.items() if on}
     with sole_use(root) as dvc, closing(Worker(switches)) as worker:
         text = worker.call(changed_params, root, changes)
-        worker.call(plan_run, root, text)
+        worker.call(checked_params, root, text)
+        worker.call(finish_erasure, root)
         records = (root / paths.PARAMS, root / paths.LOCK)
         before = {path: path.read_bytes() if path.exists() else None for path in records}
         replace_bytes(root / paths.PARAMS, text)

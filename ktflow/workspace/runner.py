@@ -4,8 +4,10 @@ import io
 import json
 import logging
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from typing import TextIO
 
 from filelock import FileLock
 
@@ -41,20 +43,27 @@ def run_stage(root: Path, address: str) -> str:
         raise UserError(f"There is no stage {address!r}. Choose from: {', '.join(known)}.")
     if not (root / paths.PIPELINE).exists():
         raise UserError(f"{root} is not a workspace. Make it one with `kt init`.")
-    progress, handler = logging.getLogger("ktflow"), logging.StreamHandler(printed := Tee())
-    progress.setLevel(logging.INFO)
-    progress.addHandler(handler)
+    printed = Tee()
     try:
         # The lock outwaits the last moments of a stage whose run was killed.
-        with FileLock(root / paths.LOCAL / "stage.lock"), redirect_stdout(printed):
+        with FileLock(root / paths.LOCAL / "stage.lock"), redirect_stdout(printed), progress_shown(printed):
             _run(root, name, model)
     except Exception as error:
         if reason := explain_full_disk(error, root):
             raise DiskFullError(reason) from error
         raise
+    return printed.getvalue()
+
+
+@contextmanager
+def progress_shown(stream: TextIO) -> Iterator[None]:
+    progress, handler = logging.getLogger("ktflow"), logging.StreamHandler(stream)
+    progress.setLevel(logging.INFO)
+    progress.addHandler(handler)
+    try:
+        yield
     finally:
         progress.removeHandler(handler)
-    return printed.getvalue()
 
 
 def _run(root: Path, name: str, model: str) -> None:

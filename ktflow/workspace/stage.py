@@ -52,7 +52,7 @@ class Stage:
             of_all = "{model}" in path and not self.per_model
             arguments[name] = {one: find(path, one) for one in params["models"]} if of_all else find(path, model)
         arguments |= {name: out / file_name(path, model) for name, path in self.outs.items()}
-        offered = context | {"model": model, "recipe": params.get("recipe")}
+        offered = context | {"model": model, "recipe": params.get("recipe"), "forgotten": params.get("forgotten", ())}
         arguments |= {name: value for name, value in offered.items() if name in self.context}
         out.mkdir(parents=True)
         resolve_name(self.function)(**arguments)

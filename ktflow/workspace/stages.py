@@ -14,12 +14,14 @@ from ktflow.workspace.stage import Stage
 
 @dataclass(frozen=True)
 class DataParams(LogOptions):
-    path: str | None = None  # absolute, or relative to the workspace; None to simulate a log
+    path: str | None = None  # a URL, or a path that counts from the workspace; None to simulate a log
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.path == "":
             raise ValueError("path is empty. Name a log, or write null to simulate one")
+        if self.path is None and (self.table or self.query):
+            raise ValueError("path is null, but a table or a query needs a database. Name it with --data URL")
 
 
 @dataclass(frozen=True)
@@ -118,8 +120,8 @@ STAGES = {
     "ingest": Stage(
         "ktflow.tasks.ingest.stage:ingest_log",
         sections={"data": DataParams, "simulate": SimulateParams},
-        outs={"table": paths.TABLE, "account": paths.ACCOUNT},
-        context=("home", "cache"),
+        outs={"interactions": paths.TABLE, "account": paths.ACCOUNT},
+        context=("home", "cache", "forgotten"),
     ),
     "guard": Stage(
         "ktflow.tasks.guard.stage:guard",

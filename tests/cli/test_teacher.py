@@ -68,16 +68,22 @@ def test_the_page_holds_what_mastery_and_recommend_give(page_file, history, trac
     assert list(map(tuple, students[STUCK]["next"])) == expected
 
 
-def test_a_log_without_times_or_tags_and_a_date_before_any_answer_get_a_page(report, history):
-    undated = data_of(report(history.drop("time").with_row_index("order")))
-    assert all(cell[5] is None for row in undated["students"] for cell in row["cells"])
-    for page in (report(history.drop("concepts")), report(history, "--at", "2020-01-01")):
-        assert [row["cells"] for row in data_of(page)["students"]] == [[]] * 3
+def test_a_log_without_times_gets_a_page_and_a_blank_class_an_entry(report, history):
+    log = history.drop("time").with_row_index("order").with_columns(pl.col("Class Name").replace(8, None))
+    students = data_of(report(log, "--group", "Class Name"))["students"]
+    assert all(cell[5] is None for row in students for cell in row["cells"])
+    assert [row["groups"] for row in students] == [["7"], ["7"], ["(blank)"]]
 
 
-def test_mistakes_are_named(report, history, monkeypatch):
-    with pytest.raises(UserError, match="'form'"):
-        report(history, "--group", "form")
+def test_mistakes_are_named_and_no_empty_page_gives_an_all_clear(report, history, monkeypatch):
+    for log, options, message in [
+        (history, ("--group", "form"), "no column 'form', which --group names"),
+        (history, ("--group", "Student"), "read as the student"),
+        (history.drop("concepts"), (), "answers have none"),
+        (history, ("--at", "2020-01-01"), "up to 2020-01-01"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            report(log, *options)
     with pytest.raises(UserError, match=r"End --out in \.html"):
         report(history, out="log.csv")
     monkeypatch.setattr("ktflow.cli.teacher.page.MOST_STUDENTS", 2)

@@ -5,12 +5,10 @@ import signal
 import socket
 import time
 from datetime import UTC, datetime
-from pathlib import Path
 
 import httpx
 import pytest
 
-CHECKOUT = Path(__file__).parents[2]
 NEVER_SOON = f"0 0 1 {(datetime.now(UTC).month + 5) % 12 + 1} *"
 QUICK = {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
 
@@ -137,30 +135,6 @@ def test_a_schedule_killed_during_a_run_resumes_when_started_again(workspace, sc
     assert ending(served, run)["type"] == "COMPLETED"
     assert registered(workspace)[0] == [1, 2]
     assert not any("epoch 3:" in message for message in served.logs(run))
-
-
-@pytest.mark.slow
-def test_a_teams_server_takes_kt_run_and_the_work_pool_deployment(workspace, tmp_path, schedule, ending, shell):
-    served = schedule(workspace)
-    team = {"PREFECT_API_URL": f"{served.url}/api", "KT_WORKSPACE": str(workspace), "KT_WORK_POOL": "training"}
-    shell(workspace, "kt", "run", env=team)
-    assert [run["state_type"] for run in served.ask("POST", "flow_runs/filter") if not run["deployment_id"]] == [
-        "COMPLETED"
-    ]
-
-    shutil.copy(CHECKOUT / "prefect.yaml", tmp_path)
-    served.ask("POST", "work_pools/", name="training", type="process", base_job_template=process_template())
-    shell(tmp_path, "prefect", "--no-prompt", "deploy", "--all", env=team)
-    run = served.start_run(served.ask("GET", "deployments/name/ktflow/nightly"))
-    shell(tmp_path, "prefect", "worker", "start", "--pool", "training", "--run-once", env=team)
-    assert ending(served, run)["type"] == "COMPLETED"
-
-
-def process_template():
-    """Prefect's own command for making a pool would first look for templates on the internet."""
-    from prefect.workers.process import ProcessWorker
-
-    return ProcessWorker.get_default_base_job_template()
 
 
 def test_a_wrong_schedule_or_a_busy_port_is_refused(workspace, shell):

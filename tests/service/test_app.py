@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from ktflow.errors import UserError
 from ktflow.service import schemas
-from ktflow.service.app import create_app, require_token_beyond_loopback
+from ktflow.service.access import require_token_beyond_loopback
+from ktflow.service.app import create_app
 from ktflow.service.champion import Champion
 
 ANSWER, CANDIDATE = {"question": "q1", "correct": 1}, {"question": "q2"}

@@ -38,7 +38,7 @@ def log(school_log):
 
 
 def test_growth_adds_up_from_the_last_full_training(night, log):
-    assert night(log[:2000]) == (False, "nothing has been trained yet", 2000)
+    assert night(log[:2000]) == (False, "this is the first run", 2000)
     for rows in (2400, 2999, 2999):
         updated, why, kept = night(log[:rows])
         assert (updated, kept) == (True, 2000) and f"{rows - 2000} are new and 0 are gone" in why

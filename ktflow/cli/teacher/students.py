@@ -7,6 +7,7 @@ import polars as pl
 
 from ktflow.kt_models.tracer.recommend import ShortListWarning
 from ktflow.kt_models.tracer.tracer import Tracer
+from ktflow.registry.groups import BLANK
 
 # A student is stuck on a concept after this many answers, if mastery and their latest answers are both below a half.
 STUCK_ANSWERS, LATEST_ANSWERS = 6, 5
@@ -56,4 +57,5 @@ def classes(history: pl.DataFrame, column: str | None) -> pl.DataFrame:
     if column and history.schema[column].is_float():
         group = group.cast(pl.String).str.strip_suffix(".0")
     named = history.select("student", groups=group).unique(maintain_order=True)
-    return named.group_by("student", maintain_order=True).agg(pl.col("groups").drop_nulls())
+    groups = named.group_by("student", maintain_order=True).agg(pl.col("groups").drop_nulls())
+    return groups.with_columns(groups=pl.when(pl.col("groups").list.len() > 0).then("groups").otherwise([BLANK]))

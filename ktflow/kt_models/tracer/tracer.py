@@ -1,5 +1,6 @@
 """The one predictor: scores, candidates, mastery and recommendations, for the command, Python, HTTP and MLflow."""
 
+import json
 import warnings
 from dataclasses import replace
 from functools import cached_property, partial
@@ -33,6 +34,9 @@ from ktflow.kt_models.tracer.pool import Pool, make_pool
 from ktflow.kt_models.tracer.question_bank import QuestionBank
 from ktflow.kt_models.tracer.recommend import WIDER_QUESTIONS, Recommender, ShortListWarning, shortfall
 from ktflow.kt_models.tracer.saved import SavedModel
+from ktflow.system.files import written_whole
+
+METRICS = "metrics.json"
 
 
 class Tracer(MasteryTracer):
@@ -41,15 +45,34 @@ class Tracer(MasteryTracer):
     def __init__(self, saved: SavedModel, featurizer: Featurizer, mastery: MasteryModel, order: ConceptOrder) -> None:
         super().__init__(featurizer, mastery)
         self.saved, self.concept_order, self.name = saved, order, saved.name
+        self.metrics: dict[str, dict[str, Any]] = {}  # from `ktflow.fit`: "valid" or "test" -> a metric -> its value
 
     @classmethod
     def load(cls, folder: Path | str) -> "Tracer":
         path = Path(folder)
-        return cls(SavedModel.load(path), Featurizer.load(path), MasteryModel.load(path), ConceptOrder.load(path))
+        tracer = cls(SavedModel.load(path), Featurizer.load(path), MasteryModel.load(path), ConceptOrder.load(path))
+        tracer.metrics = json.loads((path / METRICS).read_bytes()) if (path / METRICS).exists() else {}
+        return tracer
+
+    def save(self, folder: Path | str) -> None:
+        """To a new or empty folder, which `Tracer.load` reads."""
+        out = Path(folder).resolve()
+        if out.exists() and (out.is_file() or any(out.iterdir())):
+            raise UserError(f"{folder} already exists. Save to a new or empty folder.")
+        with written_whole(out) as draft:
+            draft.mkdir()
+            for part in (self.saved, self.featurizer, self.mastery_model, self.concept_order):
+                part.save(draft)
+            (draft / METRICS).write_text(json.dumps(self.metrics, indent=2))
 
     @cached_property
     def bank(self) -> QuestionBank:
         return QuestionBank(self.featurizer, self.saved.corpus)
+
+    @cached_property
+    def usual_concepts(self) -> dict[str, str]:
+        """Of each known question, as one text."""
+        return dict(zip(self.questions, self.featurizer.vocabulary.usual_concepts, strict=True))
 
     @cached_property
     def _whole_pool(self) -> Pool:

@@ -16,8 +16,8 @@ function laidOut(value) {
 
 function fields(api, title, schema) {
   const resolved = own => own.$ref ? api.components.schemas[own.$ref.split("/").at(-1)] : own;
-  const kind = own => own.anyOf ? own.anyOf.map(kind).filter(name => name !== "null").join(" or ").replace("integer or number", "number") : own.enum ? own.enum.join(" or ")
-    : own.items ? `list of (${kind(own.items)})` : resolved(own).type;
+  const kind = own => own.anyOf ? [...new Set(own.anyOf.map(kind))].join(" or ") : own.enum ? own.enum.join(" or ")
+    : own.items ? "list" : resolved(own).type.replace("integer", "number");
   const rows = (own, prefix) => Object.entries(own.properties ?? {}).flatMap(([name, field]) => {
     const item = field.items?.$ref ? resolved(field.items) : {};
     const notes = [field.description ?? item.description, field.default != null && `Default: ${field.default}.`];
@@ -58,7 +58,7 @@ async function loadExamples() {
 async function start() {
   const [api, health] = await Promise.all(["/openapi.json", "/health"].map(async path => (await call(path)).json()));
   byId("serving").textContent = `Version ${health.model_version} (${health.model}${health.simulated ? ", trained on simulated data" : ""}) answers. `
-    + "Each request brings one student's answers so far, the oldest first. Edit an example, and send it.";
+    + "Each request brings one student's answers so far, the oldest first" + ("/answers" in api.paths ? ", or else their id as student" : "") + ". Edit an example, and send it.";
   document.querySelector("main").append(...Object.entries(api.paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, operation]) => route(api, path, method, operation))));
   if (!byId("token")) await loadExamples();

@@ -31,7 +31,8 @@ class Answers:
     question: Array
     correct: Array
     seconds: Array  # NaN without a date
-    is_first: Array  # the student's first answer to the question
+    is_first: Array  # the student's first answer to the question. Where concepts stand in, each is to a new one
+    students_by_question: Array
     tags: Tags
 
     @classmethod
@@ -52,6 +53,7 @@ class Answers:
         tags = rows.with_row_index("row").select("row", "student", name="concepts").explode("name").drop_nulls()
         tags = tags.with_columns(concept=pl.col("name").rank("dense") - 1).sort("concept", maintain_order=True)
         pair = _indexes(tags.select(pl.struct("concept", "student").rle_id()).to_series())
+        first = rows.select(attempt.is_first_distinct()).to_series().to_numpy()
         return cls(
             questions=rows["name"].unique().sort(),
             concepts=tags["name"].unique().sort(),
@@ -60,7 +62,8 @@ class Answers:
             question=_indexes(rows["question"]),
             correct=rows["correct"].to_numpy(),
             seconds=rows["seconds"].to_numpy(),
-            is_first=rows.select(attempt.is_first_distinct()).to_series().to_numpy() | (not has_questions),
+            is_first=first | (not has_questions),
+            students_by_question=np.bincount(_indexes(rows["question"])[first]),
             tags=Tags(_indexes(tags["row"]), _indexes(tags["concept"]), pair, sum_before(np.ones_like(pair), pair)),
         )
 

@@ -8,6 +8,7 @@ import polars as pl
 from ktflow.kt_models.base.corpus import Array
 
 Z = 1.96  # standard errors to each side of a 95% interval
+LEAST_STUDENTS = 30  # before a question can be accused
 Reasons = Mapping[Any, str]  # a row's number -> why it has the flag
 
 

@@ -60,7 +60,7 @@ class Items:
     def fit(cls, answers: Answers, rasch: Rasch, ability: Ability) -> "Items":
         level = float(rasch.easiness.mean())
         own = Curves.fit(answers, ability.at_answer, level, 0, WEAK_DEVIATION)
-        students = np.bincount(answers.question, answers.is_first).astype(np.int64)
+        students = answers.students_by_question
         weight = 1 / (own.slope_error**2 + 0.1)
         usual = float(np.average(own.slope, weights=weight))
         variance = float(np.average((own.slope - usual) ** 2 - own.slope_error**2, weights=weight**2))

@@ -10,11 +10,10 @@ from ktflow.kt_models.base.scores import logit, sigmoid
 from ktflow.tasks.analyse.ability import Ability, Rasch
 from ktflow.tasks.analyse.answers import Answers
 from ktflow.tasks.analyse.changes import Changes, find_changes
-from ktflow.tasks.analyse.flags import Reasons, Z, flag_columns, with_interval
+from ktflow.tasks.analyse.flags import LEAST_STUDENTS, Reasons, Z, flag_columns, with_interval
 from ktflow.tasks.analyse.items import Items
 from ktflow.tasks.analyse.tagging import better_concepts
 
-LEAST_STUDENTS = 30  # before a question can be accused
 MISKEYED_ODDS = 4.0  # how much better an inverted key must explain the answers than a sound one
 LEVEL_ODDS = 20.0  # the most that being unusually hard can add to those odds, as a factor
 FLAT = 0.4  # of the usual slope
@@ -30,6 +29,7 @@ def describe_questions(answers: Answers, rasch: Rasch) -> pl.DataFrame:
     miskeyed = judged & items.discriminate & _is_miskeyed(answers, items)
     flat = judged & items.discriminate & ~miskeyed & (own.slope + Z * own.slope_error < FLAT * items.usual_slope)
     changed = _changed(find_changes(answers, ability.at_answer, items))
+    flat[list(changed)] = False  # the change explains it
     easy = judged & (curves.level - Z * curves.level_error > logit(np.array(EASY)))
     hard = judged & ~miskeyed & (curves.level + Z * curves.level_error < logit(np.array(HARD)))
     weaker, stronger, average = (sigmoid(own.level + side * own.slope) for side in (-1, 1, 0))
@@ -86,6 +86,6 @@ def _is_miskeyed(answers: Answers, items: Items) -> Array:
 def _changed(changes: Changes) -> Reasons:
     return {
         row: f"It has behaved differently since about {datetime.fromtimestamp(seconds, UTC):%Y-%m-%d}, allowing for "
-        f"who answered: {before:.0%} were right before, and {after:.0%} since."
+        f"who answered: {before:.0%} were right before, and {after:.0%} since. Check for an edit to its key or text."
         for row, seconds, before, after in zip(*vars(changes).values(), strict=True)
     }

@@ -62,7 +62,8 @@ def _strangers_carry_on(change: Change) -> str | None:
         last, first = start_of_newest(change.dates, 0.001), start_of_newest(times, 0.99)
         lately = pl.col("time") > last - 2 * BREAK
         if pair := _respelt(strangers["student"], stops.select("student", active=lately.fill_null(False))):
-            return f"the active students come back under other spellings, such as {pair[1]!r:.60} for {pair[0]!r:.60}"
+            example = f"student {pair[1][:60]!r} for student {pair[0][:60]!r}"
+            return f"the active students come back under other spellings, such as {example}"
         if abs(first - last) > BREAK:
             return None
         starts, stops = [*starts, starts[0].filter(lately)], stops.filter(lately)
@@ -81,7 +82,7 @@ def _strangers_carry_on(change: Change) -> str | None:
         return None
     return (
         f"{len(strangers):,} of the {len(students):,} students with new answers are unknown, such as "
-        f"{strangers['student'].min()!r:.60}, and they go on from where the known ones stopped"
+        f"student {str(strangers['student'].min())[:60]!r}, and they go on from where the known ones stopped"
     )
 
 

@@ -13,6 +13,7 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from ktflow.interactions.account import Account
+from ktflow.interactions.forgotten import Forgotten
 from ktflow.interactions.times import TimeReader
 from ktflow.system.files import remove, replace_bytes
 from ktflow.system.frames import read_parquet
@@ -58,10 +59,13 @@ def in_batches(folder: Path, names: list[str]) -> list[list[str]]:
 class Cache:
     """For batch n, `n.json` holds the progress after it, and the files `n-*.parquet` hold its rows."""
 
-    def __init__(self, folder: Path, source: Path, options: LogOptions, batches: list[list[str]]) -> None:
+    def __init__(
+        self, folder: Path, source: Path, options: LogOptions, batches: list[list[str]], forgotten: Forgotten
+    ) -> None:
         self.folder = folder
         table = question_table(source, options)
         key = value_hash(asdict(options), table and file_stamp(table), code_hash(__package__), pl.__version__)
+        key = value_hash(key, sorted(forgotten.entries))
         self.keys = [
             key := value_hash(key, [(name, file_stamp(source / name)) for name in batch]) for batch in batches[:-1]
         ]

@@ -10,10 +10,11 @@ import polars as pl
 
 from ktflow.errors import UserError, listed
 from ktflow.interactions import cells
-from ktflow.interactions.account import FILE, LINE, ROW, Account, tally
+from ktflow.interactions.account import FILE, LINE, ROW, Account, Tally, tally
 from ktflow.interactions.answers import LogFacts
 from ktflow.interactions.conventions import Conventions
 from ktflow.interactions.fields import ORDER_KEYS, FieldRules, with_concepts
+from ktflow.interactions.forgotten import Forgotten
 from ktflow.interactions.options import Ties, TimeMarks, setting
 from ktflow.interactions.times import ORDERS, TimeReader
 from ktflow.tasks.ingest.binding import Binding, bind, called, columns_of, names_of
@@ -29,6 +30,7 @@ from ktflow.tasks.ingest.recognition import reader_for, recognise
 from ktflow.tasks.ingest.sources import check_source, question_table
 from ktflow.tasks.ingest.time_column import check_times
 
+FORGOTTEN = "a forgotten student"
 UNLISTED = "question not in the question table"
 OTHER_CONCEPTS = "other concepts"  # from the source that `Found.unless` names
 _PLAIN = (FILE, LINE, ROW, "student", "question", "correct", *ORDER_KEYS, "bundle", "split")
@@ -39,14 +41,20 @@ log = logging.getLogger(__name__)
 
 class Log:
     def __init__(
-        self, source: Path, options: LogOptions, trained: Conventions | None = None, cache: Path | None = None
+        self,
+        source: Path,
+        options: LogOptions,
+        trained: Conventions | None = None,
+        cache: Path | None = None,
+        forgotten: Forgotten | None = None,
     ) -> None:
         """`trained` are the conventions of the model that the log is read for. `cache` is a folder: see `Cache`."""
         check_source(source)
         self._source, self._given, self._passed_over = source, options, list[str]()
+        self._forgotten = forgotten or Forgotten()
         names = folder_logs(source, self._passed_over, question_table(source, options))
         self._batches = in_batches(source, names)
-        self._cache = Cache(cache, source, options, self._batches) if cache else None
+        self._cache = Cache(cache, source, options, self._batches, self._forgotten) if cache else None
         self._done = len(self._cache.frames) if self._cache else 0  # batches
         self._reader = self._new_reader()
         self._open: Iterator[Chunk] | None = None
@@ -168,6 +176,10 @@ class Log:
         if self._questions:
             rows = self._questions.added_to(rows, binding.fields["question"].value, binding.columns)
         rows = rows.with_columns(**{name: found.value.cast(pl.String) for name, found in binding.fields.items()})
+        if self._forgotten and (erased := self._forgotten.among(rows["student"].unique())):
+            is_erased = rows["student"].is_in(erased).fill_null(False)
+            self.account.dropped.setdefault(FORGOTTEN, Tally(0, ["`kt forget` asked"])).rows += int(is_erased.sum())
+            rows = rows.filter(~is_erased)
         if (concepts := binding.fields.get("concepts")) and concepts.unless:
             test, other = concepts.unless
             sets = cells.concept_sets(rows.select(other.value).to_series(), self._layout.split_concepts)

@@ -12,6 +12,8 @@ from ktflow.tasks.ingest.formats import format_names
 @dataclass(frozen=True)
 class LogOptions:
     format: str | None = None  # by default, recognised from the header
+    table: str | None = None  # of a database
+    query: str | None = None  # in SQL, in place of a table
     map: dict[str, str] = field(default_factory=dict)  # field -> column
     questions: str | None = None  # path of a table with a row a question
     pass_mark: float | None = None  # the least score that is correct
@@ -42,6 +44,8 @@ class LogOptions:
                 raise ValueError(f"{setting('map')} names the field {name!r}, but the fields are {', '.join(FIELDS)}")
         if self.pass_mark is not None and not math.isfinite(self.pass_mark):
             raise ValueError(f"{setting('pass_mark')} is {self.pass_mark}, but must be a finite number")
+        if self.table and self.query:
+            raise ValueError(f"{setting('table')} and {setting('query')} both say what to read. Give one of them")
         if self.concept_separator == "":
             raise ValueError(f"{setting('concept_separator')} is empty. Write | if each cell is one name")
         try:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ktflow.errors import UserError
 from ktflow.interactions.options import setting
+from ktflow.system.urls import Source, located, sqlite_path
 from ktflow.tasks.ingest.options import LogOptions
 
 # EdNet's question table. It is looked for in the log and beside it, and the rest of its folder is no part of the log.
@@ -35,10 +36,10 @@ _PYKT_FILE = re.compile(r"(train_valid|test)((?:_question|_window|_sequences|_qu
 _DIGITS = re.compile(r"\d+")
 
 
-def locate_log(home: Path, path: str, questions: str | None, **options: Any) -> tuple[Path, LogOptions]:
+def locate_log(home: Path, path: str, questions: str | None, **options: Any) -> tuple[Source, LogOptions]:
     """From the `data` section of params.yaml, whose paths count from `home`."""
     table = questions and str(home / Path(questions).expanduser())
-    return home / Path(path).expanduser(), LogOptions(questions=table, **options)
+    return located(path, home), LogOptions(questions=table, **options)
 
 
 def log_files(source: Path, options: LogOptions) -> list[Path]:
@@ -49,6 +50,13 @@ def log_files(source: Path, options: LogOptions) -> list[Path]:
         raise UserError(f"The folder {source} holds no log: none of its files can hold answers. Check the path.")
     table = question_table(source, options)
     return files if table is None or table in files else [*files, table]
+
+
+def local_inputs(source: Source, options: LogOptions) -> list[Path]:
+    """What an output must not replace."""
+    if isinstance(source, Path):
+        return [source, *filter(None, [question_table(source, options)])]
+    return [Path(path) for path in (sqlite_path(source), options.questions) if path]
 
 
 def check_source(source: Path) -> None:

@@ -1,7 +1,7 @@
 """The `ingest` stage: a log in, the interactions table out."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
@@ -11,23 +11,28 @@ import polars as pl
 from ktflow.datasets.simulator.log import write_simulated_log
 from ktflow.errors import UserError
 from ktflow.interactions.account import Account
+from ktflow.interactions.forgotten import Forgotten
 from ktflow.interactions.frames import Reading
 from ktflow.interactions.survey.decisions import describe_decisions
 from ktflow.interactions.survey.outliers import activity, outlying_students
 from ktflow.interactions.table import METADATA_KEY, Role, Roles
 from ktflow.system.files import written_whole
 from ktflow.system.frames import ROW_GROUP_ROWS, compacted, spool, write_frame
+from ktflow.system.urls import Source
 from ktflow.tasks.ingest.log import Log
 from ktflow.tasks.ingest.options import LogOptions
+from ktflow.tasks.ingest.remote import local_copy
 from ktflow.tasks.ingest.sources import locate_log
 from ktflow.tasks.ingest.table import table_parts
 
 
-def ingest(source: Path, out: Path, options: LogOptions, cache: Path | None = None) -> Account:
-    """Writes Parquet or CSV. Students come in the order of their ids."""
-    log = Log(source, options, cache=cache)
-    account = log.account
-    with written_whole(out) as draft:
+def ingest(
+    source: Source, out: Path, options: LogOptions, cache: Path | None = None, forgotten: Collection[str] = ()
+) -> Account:
+    """Writes Parquet or CSV. Students come in the order of their ids. `forgotten` are the entries of that list."""
+    with written_whole(out) as draft, local_copy(source, options, draft.parent) as files:
+        log = Log(files, options, None, cache if files == source else None, Forgotten(frozenset(forgotten)))
+        account = log.account
         facts, made = table_parts(log, draft.parent)
         if account.rows_read == account.rows_dropped:
             raise UserError(f"{source} is an empty log: it has a header and no rows. Check the export.")
@@ -45,23 +50,24 @@ def ingest(source: Path, out: Path, options: LogOptions, cache: Path | None = No
 
 def ingest_log(
     home: Path,
-    table: Path,
+    interactions: Path,
     account: Path,
     path: str | None,
     students: int,
     seed: int,
     cache: Path | None = None,
+    forgotten: Collection[str] = (),
     **options: Any,
 ) -> None:
     """The paths of `path` and of the question table count from `home`. Without a `path`, the log is simulated."""
     if path is None:
         print("data.path is null, so this log is simulated.")
-        write_simulated_log(log := table.with_name("simulated.parquet"), students, seed)
-        read = ingest(log, table, LogOptions())
+        write_simulated_log(log := interactions.with_name("simulated.parquet"), students, seed)
+        read = ingest(log, interactions, LogOptions(), forgotten=forgotten)
         log.unlink()
     else:
         source, reading = locate_log(home, path, **options)
-        read = ingest(source, table, reading, cache)
+        read = ingest(source, interactions, reading, cache, forgotten)
     account.write_text(read.to_json(), encoding="utf-8")
     print(read.describe())
 

@@ -29,7 +29,7 @@ def trained_options(version: Version, workspace: Path) -> LogOptions:
     options = LogOptions(**json.loads(version.tags.get("log_options", "{}")))
     # Without the question table, the model falls back on the concepts that each question had in training.
     table = workspace / options.questions if options.questions else None
-    return replace(options, questions=str(table) if table and table.is_file() else None)
+    return replace(options, table=None, query=None, questions=str(table) if table and table.is_file() else None)
 
 
 def overridden(trained: LogOptions, given: LogOptions) -> LogOptions:

@@ -6,8 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from ktflow.interactions.account import Account
-from ktflow.kt_models.evaluation import gather_scored, paired_auc_difference
+from ktflow.kt_models.evaluation import caution, gather_scored, paired_auc_difference
 from ktflow.system.frames import scan_parquet
+from ktflow.tasks.analyse.flags import LEAST_STUDENTS
 from ktflow.tasks.report.comparison import Result
 from ktflow.tasks.report.tables import Analysis
 
@@ -27,7 +28,19 @@ def findings(
 ) -> list[str]:
     attention = "; ".join(_attention(account, analysis, results[0].name))
     data = f"Look into: {attention}." if attention else "Nothing in the data stands out." * bool(analysis)
-    return list(filter(None, [_winner(results, predictions), _calibration(results[0]), data]))
+    if analysis and not (analysis.questions["students"] >= LEAST_STUDENTS).any():
+        data = f"No question has the {LEAST_STUDENTS} students that it takes to check it. {data * bool(attention)}"
+    return list(
+        filter(
+            None,
+            [
+                _winner(results, predictions),
+                _calibration(results[0]),
+                data,
+                caution(int(results[0].test["students"] or 0)),
+            ],
+        )
+    )
 
 
 def _winner(results: list[Result], predictions: Mapping[str, Path]) -> str:

@@ -94,7 +94,7 @@ function showStudent(student, button) {
   panel.replaceChildren(
     element("header", {}, element("h2", {}, student.student), element("button", {type: "button", onclick: closeStudent}, "Close")),
     element("h3", {}, "To practise next"),
-    student.next ? element("ol", {}, student.next.map(suggestion)) : element("p", {}, "No question suits them just now."),
+    student.next ? element("ol", {}, student.next.map(suggestion)) : element("p", {}, "Nothing just now: the questions left are too easy or too hard, or they have only just seen them."),
     element("h3", {}, "Mastery over time"),
     element("p", {}, cells.length ? "Their chance of getting it right next time, answer by answer. A dot is a right answer, and a cross a wrong one."
       : "They have not tried any concept yet."),

@@ -62,7 +62,7 @@ function browse(box, columns, data) {
       && (!text || TEXTS.some(key => row[key]?.toLowerCase().includes(text))));
     const shown = kept.slice(start = from, from + PAGE);
     find("tbody").replaceChildren(...shown.map(row =>
-      element("tr", {}, columns.map(([, key, cell]) => element("td", {class: kind(key)}, cell(row))))));
+      element("tr", {}, columns.map(([title, key, cell]) => element("td", {class: kind(key), "data-title": title}, cell(row))))));
     find("[role=status]").textContent = kept.length ? `${from + 1} to ${from + shown.length} of ${whole(kept.length)}` : "No match";
     find(".back").disabled = !from;
     find(".on").disabled = from + PAGE >= kept.length;

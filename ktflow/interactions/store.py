@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sql
@@ -15,6 +16,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from ktflow.errors import UserError
 from ktflow.interactions.cells import as_text
 from ktflow.interactions.forgotten import Forgotten
+from ktflow.interactions.limits import HISTORY
 from ktflow.interactions.table import read_parts
 from ktflow.system.databases import DatabaseError, explained, open_engine
 from ktflow.system.frames import scan_parquet
@@ -100,19 +102,23 @@ class AnswerStore:
                 connection.execute(insert.on_conflict_do_update(index_elements=["student", KEY], set_=changes), kept)
         return int((~answers["student"].is_in(erased)).sum())
 
-    def history(self, student: str, names: Sequence[str], most: int) -> pl.DataFrame:
-        """Their last answers, oldest first, in those columns that have values. One with no time keeps its turn."""
-        names = [name for name in self.columns if name in (*names, "time")]
-        answers, student = self._answers, student.replace("\0", "\ufffd")
-        query = sql.select(*(answers.c[name] for name in names)).where(answers.c.student == student)
+    def history(self, student: str, kinds: Mapping[str, type[pl.DataType]]) -> pl.DataFrame:
+        """Their last answers, oldest first. It has those columns that have values. One with no time keeps its turn."""
         with self._reading() as connection:
-            rows = connection.execute(query.order_by(answers.c[NUMBER].desc()).limit(most)).all()[::-1]
-        columns = dict(zip(names, zip(*rows, strict=True), strict=False))
-        history = pl.DataFrame([pl.Series(name, cells, pl.String) for name, cells in columns.items() if any(cells)])
-        if "time" not in history:
+            rows = connection.execute(self._newest, {"student": student.replace("\0", "\ufffd")}).all()[::-1]
+        cells = dict(zip(self.columns, zip(*rows, strict=True), strict=False))
+        history = pl.DataFrame(
+            [_typed(name, cells[name], kind) for name, kind in kinds.items() if any(cells.get(name, ()))]
+        )
+        if "time" not in history or (history["time"].is_sorted() and not history["time"].has_nulls()):
             return history
-        history = history.with_columns(pl.col("time").str.to_datetime("%F %T%.3f", time_unit="ms"))
         return history.sort(pl.coalesce("time", pl.col("time").cum_max().forward_fill()), maintain_order=True)
+
+    @cached_property
+    def _newest(self) -> sql.Select[Any]:
+        column = self._answers.c
+        own = sql.select(*(column[name] for name in self.columns)).where(column.student == sql.bindparam("student"))
+        return own.order_by(column[NUMBER].desc()).limit(HISTORY)
 
     def forgotten(self) -> Forgotten:
         with self._reading() as connection:
@@ -179,6 +185,11 @@ def stored_text(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     kinds: Mapping[str, pl.DataType] = rows.schema
     text = {name: as_text(pl.col(name), kinds[name]) if name in kinds else pl.lit(None, pl.String) for name in names}
     return rows.select(**text)
+
+
+def _typed(name: str, cells: Sequence[str | None], kind: type[pl.DataType]) -> pl.Series:
+    text = pl.Series(name, cells, pl.String)
+    return text.str.to_datetime("%F %T%.3f", time_unit="ms") if kind == pl.Datetime else text.cast(kind, strict=False)
 
 
 def _positional(connection: sql.Connection) -> sql.Dialect:

@@ -1,6 +1,7 @@
 """Puts a request's rows into frames, and its answers into the store and out again."""
 
 from collections.abc import Mapping, Sequence
+from datetime import MAXYEAR, MINYEAR
 from typing import Any
 
 import polars as pl
@@ -9,11 +10,13 @@ from ktflow.errors import UserError
 from ktflow.interactions.cells import as_list, split_on_bars
 from ktflow.interactions.frames import ANSWER_FIELDS, read_answers
 from ktflow.interactions.json_columns import cell_text, json_column
-from ktflow.interactions.store import FIELDS, AnswerStore
+from ktflow.interactions.store import AnswerStore
 from ktflow.interactions.students import clean_id
 from ktflow.interactions.table import JOINER
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.service import schemas
+
+KINDS = {"question": pl.String, "concepts": pl.String, "correct": pl.Int8, "time": pl.Datetime, "bundle": pl.String}
 
 
 def as_frame(rows: Sequence[Mapping[str, Any]], tracer: Tracer) -> pl.DataFrame:
@@ -34,7 +37,8 @@ def as_selection(items: Sequence[Any] | None, tracer: Tracer) -> pl.DataFrame | 
 
 def stored_history(store: AnswerStore, student: Any, tracer: Tracer) -> pl.DataFrame:
     name = clean_id(json_column("student", [student])[0], "student" in tracer.reading.conventions.whole_ids)
-    return store.history(name, [*FIELDS[1:], *tracer.reading.extras], schemas.MAX_HISTORY)
+    extras = {name: pl.String if is_text else pl.Float64 for name, is_text in tracer.reading.extras.items()}
+    return store.history(name, KINDS | extras)
 
 
 def store_answers(store: AnswerStore, posted: Sequence[Mapping[str, Any]], tracer: Tracer) -> int:
@@ -46,10 +50,12 @@ def store_answers(store: AnswerStore, posted: Sequence[Mapping[str, Any]], trace
     # Stored with its question's usual concepts, an untagged answer does not look broken to a later run.
     usual, pairs = tracer.usual_concepts, answers.select("question", "concepts").rows()
     concepts = pl.Series([own or usual.get(question, "") for question, own in pairs], dtype=pl.String)
-    answers = answers.with_columns(given.select(pl.exclude(answers.columns))).with_columns(
+    answers = answers.with_columns(given.select(pl.exclude(*answers.columns, *KINDS))).with_columns(
         concepts=as_list(pl.lit(concepts))
     )
     times = answers.get_column("time", default=pl.repeat(None, len(answers), eager=True))
+    if times.dtype == pl.Datetime and not times.dt.year().is_between(MINYEAR, MAXYEAR).all():
+        raise UserError("An answer's time is beyond the calendar.")
     keys = [_key(row.get("id"), time, question) for row, time, (question, _) in zip(posted, times, pairs, strict=True)]
     return store.add(answers, keys)
 

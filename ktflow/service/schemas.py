@@ -18,10 +18,10 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from ktflow.interactions.json_columns import cell_text
-from ktflow.interactions.limits import RECOMMENDATIONS
+from ktflow.interactions.limits import HISTORY, RECOMMENDATIONS
 
 MAX_BODY_BYTES = 32 * 2**20
-MAX_HISTORY = 100_000
+MAX_HISTORY = HISTORY
 MAX_CANDIDATES = 10_000
 MAX_POSTED = 10_000  # answers to store, or students to forget
 MAX_CONCEPTS = 100  # of one question

@@ -83,6 +83,17 @@ def test_a_bad_answer_stores_none_of_its_request(client):
     assert client.post("/mastery", json={"student": "ada", "history": []}).status_code == 422
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_whatever_is_stored_leaves_its_student_answerable(client):
+    times = [0, -1, 1.5, 1e11, 9e12, 1e15, 1e18, "0001-01-01", "9999-12-31 23:59:59", "12:30", True, ""]
+    odd = [{"time": time} for time in times] + [{"concepts": value} for value in ("", [], [None], "a|b", ["a|b", 7])]
+    odd += [{"hint_count": 1e300}, {"hint_count": "NA"}, {"bundle": 3}, {"device": 1.5}, {"question": "'=1"}]
+    for number, row in enumerate(odd):
+        assert post(client, ANSWER | {"id": number} | row).status_code in (200, 422)
+        assert client.post("/mastery", json={"student": "ada"}).status_code == 200, row
+    assert client.post("/predict", json={"student": "ada"} | ROUTES["/predict"]).status_code == 200
+
+
 def test_a_run_reads_the_store_as_the_table_and_what_was_posted(client, store, answers, tmp_path):
     table = pl.read_parquet(store.table)
     post(client, ANSWER | {"time": "2030-01-01"})

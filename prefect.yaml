@@ -1,4 +1,4 @@
-# The nightly run for teams with a Prefect server and work pools. See docs/week.md.
+# The nightly run for teams with a Prefect server and work pools. See docs/team.md.
 #   KT_WORKSPACE=/srv/tracing KT_WORK_POOL=training prefect deploy --all
 name: ktflow
 

@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 
 from ktflow.registry.loading import load_tracer
 from ktflow.registry.store import open_store
+from tests.workspace.test_forget import GONE, STAYS, holding
 from tests.workspace.test_run import stages_run
 
 pytestmark = pytest.mark.slow
@@ -118,3 +119,9 @@ def test_the_python_names_that_its_manual_shows_still_work(released):
     assert load_graph(released / "work/graph").validate()
     assert simulate(3, 1).log["student"].n_unique() == simulate(3, 1).mastery["student"].n_unique() == 3
     assert Layout("answers", signature=("login",), fields=named("student", "login")).fields["student"]
+
+
+def test_a_student_can_be_forgotten(root, shell):
+    assert holding(root, GONE)
+    shell(root, "kt", "forget", GONE, "--yes")
+    assert not holding(root, GONE) and holding(root, STAYS)

@@ -85,6 +85,6 @@ def _check_positions(suspects: pl.DataFrame) -> None:
     if (clashes := suspects.select(clash).to_series()).any():
         raise UserError(
             "The column `position` was taken as the order, but a student has two answers at one position:"
-            f" {cells.example(suspects, suspects['student'], clashes)}.\n"
+            f" student {cells.example(suspects, suspects['student'], clashes)}.\n"
             f"If it means something else, say so with {setting('context', 'position')}."
         )

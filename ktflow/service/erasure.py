@@ -1,5 +1,6 @@
 """`kt forget` for the service."""
 
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -8,13 +9,15 @@ from ktflow.interactions.store import AnswerStore
 from ktflow.system.processes import Worker
 from ktflow.workspace import paths
 
+ONE_AT_A_TIME = threading.Lock()  # each takes a process of some hundred MB
+
 
 def forget_students(root: Path, store: AnswerStore | None, students: list[str], confirmed: bool) -> tuple[str, bool]:
     """What it found and did, and whether they are erased everywhere."""
     if (root / paths.PIPELINE).exists():
         from ktflow.workspace.forget import forget  # noqa: PLC0415 (other requests are spared DVC)
 
-        with closing(Worker({})) as worker:  # DVC changes a process's folder
+        with ONE_AT_A_TIME, closing(Worker({})) as worker:  # DVC changes a process's folder
             return worker.call(forget, root, students, confirmed)
     if store is None:
         raise UserError(

@@ -126,7 +126,13 @@ def test_a_long_history_is_served_and_one_past_the_limits_is_refused(client):
 
 def test_health_and_openapi(client):
     assert client.get("/health").json() == {"status": "ok", "model_version": 2, "model": "dkt", "simulated": False}
-    assert set(client.get("/openapi.json").json()["paths"]) == {"/predict", "/mastery", "/recommend", "/health"}
+    assert set(client.get("/openapi.json").json()["paths"]) == {
+        "/predict",
+        "/mastery",
+        "/recommend",
+        "/forget",
+        "/health",
+    }
 
 
 def test_a_token_guards_every_prediction(champion):

@@ -16,7 +16,7 @@ def log(finished_workspace):
     return pl.read_csv(finished_workspace / "logs/day1.csv", glob=False)
 
 
-@pytest.mark.parametrize("kind", ["polars", "pandas"])
+@pytest.mark.parametrize("kind", ["polars", pytest.param("pandas", marks=pytest.mark.slow)])
 def test_it_equals_kt_run_shows_progress_and_leaves_no_file(
     finished_workspace, log, tmp_path, monkeypatch, capsys, kind
 ):

@@ -17,7 +17,7 @@ from ktflow.errors import UserError
 from ktflow.interactions.cells import as_text
 from ktflow.interactions.forgotten import Forgotten
 from ktflow.interactions.limits import HISTORY
-from ktflow.interactions.table import read_parts
+from ktflow.interactions.table import JOINER, read_parts
 from ktflow.system.databases import DatabaseError, explained, open_engine
 from ktflow.system.frames import scan_parquet
 from ktflow.system.urls import located, sqlite_path
@@ -31,6 +31,8 @@ FORGOTTEN = sql.table("ktflow_forgotten", sql.column("entry"))
 FORMATS = sql.table("ktflow_format", sql.column("format"))
 KEY_BYTES = 2000  # PostgreSQL indexes little more
 AT_ONCE = 10_000  # values in one statement
+_TIME_KEY = pl.col("time") + JOINER + pl.col("question")  # of an answer without an id
+_KEY_SIZE = pl.col("student").str.len_bytes() + pl.col(KEY).str.len_bytes()
 
 
 class AnswerStore:
@@ -64,16 +66,19 @@ class AnswerStore:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers and the writer do not wait
         with self._writing() as connection:
             answers.create(connection)
-            insert = str(sql.insert(answers).compile(dialect=_positional(connection), column_keys=names))
+            insert = str(sql.insert(answers).compile(dialect=_positional(connection), column_keys=[KEY, *names]))
             for part in read_parts(table):
                 kept = part.filter(~pl.col("student").is_in(forgotten.among(part["student"].unique())))
-                if rows := stored_text(kept, names).rows():
+                is_key = pl.struct("student", "time", "question").is_first_distinct() & (_KEY_SIZE <= KEY_BYTES)
+                keyed = stored_text(kept, [KEY, *names]).with_columns(_TIME_KEY.alias(KEY))
+                if rows := keyed.with_columns(pl.when(is_key).then(KEY)).rows():
                     connection.exec_driver_sql(insert, rows)
             sql.Index("ktflow_by_student", answers.c.student, answers.c[KEY], unique=True).create(connection)
             log = sql.select(*(answers.c[name] for name in _log_columns(table, names))).order_by(number)
             connection.execute(sql.CreateView(log, LOG))
             connection.exec_driver_sql(f"CREATE TABLE {FORGOTTEN.name} (entry TEXT PRIMARY KEY)")
             connection.exec_driver_sql(f"CREATE TABLE {FORMATS.name} AS SELECT {FORMAT} AS format")
+        self.close()  # which empties SQLite's journal into its file
 
     @cached_property
     def _answers(self) -> sql.Table:
@@ -84,14 +89,16 @@ class AnswerStore:
     def columns(self) -> list[str]:
         return [column.name for column in self._answers.columns if column.name not in (NUMBER, KEY)]
 
-    def add(self, answers: pl.DataFrame, keys: Sequence[str]) -> int:
+    def add(self, answers: pl.DataFrame, ids: pl.Series) -> int:
         """Returns how many are on disk: all but forgotten students'. One whose key is there already replaces it."""
         insert = self._insert(self._answers)
         changes = {name: insert.excluded[name] for name in self.columns}
-        rows = stored_text(answers, self.columns).with_columns(pl.Series(KEY, keys, pl.String))
+        rows = stored_text(answers, self.columns).with_columns(pl.coalesce(ids, _TIME_KEY).alias(KEY))
+        if rows[KEY].has_nulls():
+            raise UserError("Each answer needs an `id` or a `time`, by which a retry is known.")
         if rows.select(pl.any_horizontal(pl.all().str.contains("\0", literal=True)).any()).item():
             raise UserError("An answer holds a NUL character, which the store cannot keep.")
-        if (rows["student"].str.len_bytes() + rows[KEY].str.len_bytes() > KEY_BYTES).any():
+        if rows.select((_KEY_SIZE > KEY_BYTES).any()).item():
             raise UserError(
                 f"A student's id and an answer's `id`, or its question, may have {KEY_BYTES:,} bytes together."
             )

@@ -3,7 +3,8 @@
 import json
 import logging
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from importlib import metadata
 from typing import Any
 
@@ -39,7 +40,14 @@ logger = logging.getLogger("uvicorn.error")
 def create_app(
     champion: Champion, token: str = "", store: AnswerStore | None = None, capacity: int = CAPACITY
 ) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        if store:
+            store.close()
+
     app = FastAPI(
+        lifespan=lifespan,
         title="ktflow",
         version=metadata.version("ktflow"),
         docs_url=None,  # it would load its scripts from the internet

@@ -29,4 +29,4 @@ def forget_students(root: Path, store: AnswerStore | None, students: list[str], 
         return f"{found} Nothing was erased.", False
     store.forget(listed)
     store.compact()
-    return f"{found} They are erased there. A workspace whose `store` this is erases them at its next `kt run`.", False
+    return f"{found} Those are deleted. The rest goes at the next `kt run` of the workspace that trains.", False

@@ -1,7 +1,7 @@
 """Puts a request's rows into frames, and its answers into the store and out again."""
 
 from collections.abc import Mapping, Sequence
-from datetime import MAXYEAR, MINYEAR
+from datetime import MINYEAR, date
 from typing import Any
 
 import polars as pl
@@ -9,13 +9,13 @@ import polars as pl
 from ktflow.errors import UserError
 from ktflow.interactions.cells import as_list, split_on_bars
 from ktflow.interactions.frames import ANSWER_FIELDS, read_answers
-from ktflow.interactions.json_columns import cell_text, json_column
+from ktflow.interactions.json_columns import json_column
 from ktflow.interactions.store import AnswerStore
 from ktflow.interactions.students import clean_id
-from ktflow.interactions.table import JOINER
 from ktflow.kt_models.tracer.tracer import Tracer
 from ktflow.service import schemas
 
+YEARS_AHEAD = 10  # a clock may be wrong, and its answers still count. Beyond this, it is no date
 KINDS = {"question": pl.String, "concepts": pl.String, "correct": pl.Int8, "time": pl.Datetime, "bundle": pl.String}
 
 
@@ -53,17 +53,9 @@ def store_answers(store: AnswerStore, posted: Sequence[Mapping[str, Any]], trace
     answers = answers.with_columns(given.select(pl.exclude(*answers.columns, *KINDS))).with_columns(
         concepts=as_list(pl.lit(concepts))
     )
-    times = answers.get_column("time", default=pl.repeat(None, len(answers), eager=True))
-    if times.dtype == pl.Datetime and not times.dt.year().is_between(MINYEAR, MAXYEAR).all():
-        raise UserError("An answer's time is beyond the calendar.")
-    keys = [_key(row.get("id"), time, question) for row, time, (question, _) in zip(posted, times, pairs, strict=True)]
-    return store.add(answers, keys)
-
-
-def _key(given: Any, time: Any, question: str) -> str:
-    if given is None and time is None:
-        raise UserError("Each answer needs an `id` or a `time`, by which a retry is known.")
-    return f"{time}{JOINER}{question}" if given is None else str(json_column("bundle", [cell_text("id", given)])[0])
+    if "time" in answers and not answers["time"].dt.year().is_between(MINYEAR, date.today().year + YEARS_AHEAD).all():
+        raise UserError(f"An answer's time is over {YEARS_AHEAD} years ahead, or before the year 1.")
+    return store.add(answers, json_column("bundle", [row.get("id") for row in posted]))  # read as any other id
 
 
 def _columns(rows: Sequence[Mapping[str, Any]], names: set[str]) -> pl.DataFrame:

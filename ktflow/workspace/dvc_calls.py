@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import chdir, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -81,6 +81,17 @@ class Dvc:
         if (self.root / paths.LOCK).exists() and (self.root / paths.PARAMS).exists():
             for name in self.stages.keys() & names:
                 self.stages[name].checkout(force=True, allow_missing=True)
+
+    def record_as_they_are(self, files: Collection[Path]) -> None:
+        """Caches and records those outputs after an edit. Their stages' inputs stay as recorded, so those rerun."""
+        if (self.root / paths.LOCK).exists() and (self.root / paths.PARAMS).exists():
+            for stage in self.stages.values():
+                if edited := [out for out in stage.outs if Path(out.fs_path) in files and out.hash_info and out.exists]:
+                    for out in edited:
+                        out.save()
+                        out.commit()
+                    stage.dump(update_pipeline=False)
+            del self.stages  # read anew
 
     def cached_file(self, md5: str) -> Path | None:
         """Fetched from the default remote if the cache lacks it."""

@@ -65,7 +65,7 @@ def open_run(root: Path, changes: Changes, accept_changes: bool = False, full: b
     with sole_use(root) as dvc, closing(Worker(switches)) as worker:
         text = worker.call(changed_params, root, changes)
         worker.call(checked_params, root, text)
-        worker.call(finish_erasure, root)
+        finish_erasure(root, dvc)
         records = (root / paths.PARAMS, root / paths.LOCK)
         before = {path: path.read_bytes() if path.exists() else None for path in records}
         replace_bytes(root / paths.PARAMS, text)

@@ -75,8 +75,22 @@ def test_answers_without_times_keep_their_turn_and_an_id_corrects_its_answer(cli
     assert_same(client, "ada", history)
 
 
+def test_an_answer_from_the_table_can_be_sent_again_or_corrected(client, school_log):
+    history = rows_of(school_log, "pupil-no-3")
+    history[2]["correct"] = 1 - history[2]["correct"]
+    post(client, *(row | {"student": "pupil-no-3"} for row in history[:4]))
+    assert_same(client, "pupil-no-3", history)
+
+
 def test_a_bad_answer_stores_none_of_its_request(client):
-    for spoilt in ({"correct": 7}, {"time": "soon"}, {"id": None}, {"student": " "}, {"hint_count": "many"}):
+    for spoilt in (
+        {"correct": 7},
+        {"time": "soon"},
+        {"time": "2999-01-01"},
+        {"id": None},
+        {"student": " "},
+        {"hint_count": "many"},
+    ):
         assert post(client, ANSWER | {"id": "2"}, ANSWER | spoilt).status_code == 422, spoilt
     assert post(client, ANSWER | {"id": "2"}, ANSWER | {"question": "a\0b"}).status_code == 422
     assert_same(client, "ada", [])

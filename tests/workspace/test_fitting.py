@@ -31,8 +31,11 @@ def test_it_equals_kt_run_shows_progress_and_leaves_no_file(
     for own in (tracer, ktflow.Tracer.load("saved")):
         assert own.score(log).equals(served.score(log)) and own.mastery(log).equals(served.mastery(log))
         assert own.metrics == tracer.metrics
+    tracer.save("saved")
+    (tmp_path / "saved/notes.txt").write_text("mine")
     with pytest.raises(UserError, match="new or empty"):
         tracer.save("saved")
+    assert (tmp_path / "saved/notes.txt").exists()
 
 
 @pytest.mark.parametrize(

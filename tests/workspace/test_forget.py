@@ -37,8 +37,8 @@ def test_without_yes_it_only_says_what_it_would_erase(workspace, kt_here):
     before = holding(workspace, GONE)
     rows = len(pl.read_parquet(workspace / "work/interactions.parquet").filter(student=GONE))
     printed = kt_here("forget", GONE, "nobody", "--workspace", workspace)
-    assert f"{rows} rows of work/interactions.parquet" in printed and "No table here has 'nobody'" in printed
-    assert "DVC remote" in printed and "Add --yes" in printed
+    assert f"work/interactions.parquet: {rows}" in printed and "no table here has 'nobody'" in printed
+    assert "DVC remote" in printed and "--yes" in printed
     assert holding(workspace, GONE) == before and not (workspace / "forgotten.txt").exists()
 
 
@@ -51,13 +51,26 @@ def test_it_erases_them_everywhere_and_keeps_all_else(workspace, kt_here, tmp_pa
     (workspace / "work/account.json").write_text(account.to_json())
     assert {".store/answers.db", "work/split.parquet"} < holding(workspace, GONE)
 
-    assert "Erased." in kt_here("forget", GONE, "--yes", "--workspace", workspace)
+    assert "Erased what" in kt_here("forget", GONE, "--yes", "--workspace", workspace)
 
     assert not holding(workspace, GONE) and (workspace / "logs/day1.csv").read_bytes() == log
     assert ".store/answers.db" in holding(workspace, STAYS)
     kt_here("restore", 1, "--out", tmp_path / "restored", "--workspace", workspace)
     for path in (workspace / "work/interactions.parquet", tmp_path / "restored/interactions.parquet"):
         assert pl.read_parquet(path).equals(table.filter(pl.col("student") != GONE))
+
+
+@pytest.mark.slow
+def test_a_bad_export_after_an_erasure_is_refused_every_time_and_costs_no_table(workspace, kt_here, run_stages):
+    kt_here("forget", GONE, "--yes", "--workspace", workspace)
+    tables = {name: (workspace / f"work/{name}.parquet").read_bytes() for name in ("interactions", "accepted")}
+    log = pl.read_csv(workspace / "logs/day1.csv", glob=False)
+    log.with_columns(correct=1 - pl.col("correct")).write_csv(workspace / "logs/day1.csv")
+    for _ in range(2):
+        with pytest.raises(UserError, match="inverted"):
+            run_stages(workspace)
+        assert {name: (workspace / f"work/{name}.parquet").read_bytes() for name in tables} == tables
+    assert not holding(workspace, GONE)
 
 
 def test_a_file_of_the_users_is_never_taken_for_the_list(workspace, kt_here):
@@ -108,10 +121,12 @@ def test_over_http_it_erases_at_once_or_else_at_the_next_run(workspace, run_stag
     answers = open_answer_store(workspace)
     with TestClient(create_app(Champion(open_store(workspace), "champion"), store=answers)) as client:
         assert client.post("/forget", json={"students": [GONE], "yes": True}).json()["erased"]
+        answers.close()  # reading its file would drop this process's locks on it
         assert not holding(workspace, GONE)
         with sole_use(workspace):
             assert client.post("/forget", json={"students": [STAYS], "yes": True}).status_code == 202
-        assert not answers.count(Forgotten().plus([STAYS])) and holding(workspace, STAYS)
+        assert not answers.count(Forgotten().plus([STAYS]))
+    assert holding(workspace, STAYS)
     run_stages(workspace, until="guard")
     assert not holding(workspace, STAYS)
     assert json.loads((workspace / "work/account.json").read_text())["students"] == 58

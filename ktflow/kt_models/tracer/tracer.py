@@ -33,8 +33,8 @@ from ktflow.kt_models.tracer.needs import rank_needs
 from ktflow.kt_models.tracer.pool import Pool, make_pool
 from ktflow.kt_models.tracer.question_bank import QuestionBank
 from ktflow.kt_models.tracer.recommend import WIDER_QUESTIONS, Recommender, ShortListWarning, shortfall
-from ktflow.kt_models.tracer.saved import SavedModel
-from ktflow.system.files import written_whole
+from ktflow.kt_models.tracer.saved import OFFSETS, SavedModel
+from ktflow.system.files import remove, written_whole
 
 METRICS = "metrics.json"
 
@@ -55,15 +55,17 @@ class Tracer(MasteryTracer):
         return tracer
 
     def save(self, folder: Path | str) -> None:
-        """To a new or empty folder, which `Tracer.load` reads."""
+        """To a new or empty folder, or in place of a model that was saved so. `Tracer.load` reads it."""
         out = Path(folder).resolve()
-        if out.exists() and (out.is_file() or any(out.iterdir())):
-            raise UserError(f"{folder} already exists. Save to a new or empty folder.")
         with written_whole(out) as draft:
             draft.mkdir()
             for part in (self.saved, self.featurizer, self.mastery_model, self.concept_order):
                 part.save(draft)
             (draft / METRICS).write_text(json.dumps(self.metrics, indent=2))
+            own, there = ({path.name for path in place.glob("*")} for place in (draft, out))
+            if out.is_file() or (there and not {"model.json", METRICS} <= there <= {*own, OFFSETS}):
+                raise UserError(f"{folder} holds other files than a saved model's. Save to a new or empty folder.")
+            remove(out)
 
     @cached_property
     def bank(self) -> QuestionBank:

@@ -13,6 +13,7 @@ from ktflow.registry.store import open_store
 from ktflow.system.files import remove, replace_bytes
 from ktflow.system.hashes import file_hash, value_hash
 from ktflow.workspace import paths
+from ktflow.workspace.dvc_calls import Dvc
 from ktflow.workspace.erasure import files
 from ktflow.workspace.erasure.logs import clear_prefect_logs
 from ktflow.workspace.params_file import store_address
@@ -38,17 +39,16 @@ def list_forgotten(root: Path, students: list[str]) -> Forgotten:
     return forgotten
 
 
-def finish_erasure(root: Path) -> None:
+def finish_erasure(root: Path, dvc: Dvc) -> None:
     """One that was killed, or asked for over HTTP, or made in another copy of the workspace."""
     forgotten = list_forgotten(root, [])
     done = (root / ERASED).read_text() if (root / ERASED).exists() else ""
     if forgotten and done != value_hash(sorted(forgotten.entries)):
         print("Erasing the students who have been forgotten.", flush=True)
-        erase(root, forgotten)
+        erase(root, dvc, forgotten)
 
 
-def erase(root: Path, forgotten: Forgotten) -> None:
-    """The caller must be alone in the workspace."""
+def erase(root: Path, dvc: Dvc, forgotten: Forgotten) -> None:
     with existing_store(root) as store:
         if store:
             store.forget(forgotten)
@@ -65,6 +65,10 @@ def erase(root: Path, forgotten: Forgotten) -> None:
     files.mend_records(root, forgotten)
     clear_prefect_logs(root)
     _erase_from_cache(root, forgotten)
+    # A refused run puts back what DVC has recorded, and the guard needs the last table to refuse the next one too.
+    dvc.record_as_they_are(
+        {path for name in (*files.TABLES, paths.ACCOUNT, paths.ACCEPTED) for path in root.glob(name)}
+    )
     replace_bytes(root / ERASED, value_hash(sorted(forgotten.entries)).encode())
 
 

@@ -130,7 +130,6 @@ def test_from_a_package_it_is_trained_cached_by_its_code_registered_and_served(
         "train@gru",
         "evaluate@gru",
         "update@gru",
-        "analyse",
         "report",
         "register",
     ]

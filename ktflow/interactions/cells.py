@@ -17,7 +17,7 @@ from ktflow.interactions.account import place
 from ktflow.interactions.options import setting
 from ktflow.interactions.students import FOLDS
 from ktflow.interactions.table import JOINER
-from ktflow.system.frames import FORMULA, joined
+from ktflow.system.frames import joined, unguarded
 
 FEW_VALUES = 1000
 # Ids are spared these: a student can be "NA", and a concept "null".
@@ -90,7 +90,7 @@ def clean(rows: pl.DataFrame, slot: str, missing: tuple[str, ...] = ()) -> pl.Se
     if (characters != text.str.len_bytes()).any():
         text = text.str.normalize("NFC")
     if text.str.starts_with("'").any():
-        text = text.str.replace(f"^'({FORMULA})", "$1")
+        text = unguarded(text)
     blank = (characters == 0) | text.is_in(missing) if missing else characters == 0
     return text.set(blank.fill_null(False), None) if blank.any() else text
 

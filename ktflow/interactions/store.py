@@ -17,7 +17,7 @@ from ktflow.errors import UserError
 from ktflow.interactions.cells import as_text
 from ktflow.interactions.forgotten import Forgotten
 from ktflow.interactions.limits import HISTORY
-from ktflow.interactions.table import JOINER, read_parts
+from ktflow.interactions.table import HAS_QUESTIONS, JOINER, read_parts
 from ktflow.system.databases import DatabaseError, explained, open_engine
 from ktflow.system.frames import scan_parquet
 from ktflow.system.urls import located, sqlite_path
@@ -70,11 +70,14 @@ class AnswerStore:
             for part in read_parts(table):
                 kept = part.filter(~pl.col("student").is_in(forgotten.among(part["student"].unique())))
                 is_key = pl.struct("student", "time", "question").is_first_distinct() & (_KEY_SIZE <= KEY_BYTES)
-                keyed = stored_text(kept, [KEY, *names]).with_columns(_TIME_KEY.alias(KEY))
+                keyed = _stored_text(kept, [KEY, *names]).with_columns(_TIME_KEY.alias(KEY))
                 if rows := keyed.with_columns(pl.when(is_key).then(KEY)).rows():
                     connection.exec_driver_sql(insert, rows)
             sql.Index("ktflow_by_student", answers.c.student, answers.c[KEY], unique=True).create(connection)
-            log = sql.select(*(answers.c[name] for name in _log_columns(table, names))).order_by(number)
+            shown = [answers.c[name] for name in _log_columns(table, names)]
+            # Without an order or a time, two tries at a question with different tags would be taken for one.
+            order = [] if any(column.name == "time" for column in shown) else [number.label("order")]
+            log = sql.select(*shown, *order).order_by(number)
             connection.execute(sql.CreateView(log, LOG))
             connection.exec_driver_sql(f"CREATE TABLE {FORGOTTEN.name} (entry TEXT PRIMARY KEY)")
             connection.exec_driver_sql(f"CREATE TABLE {FORMATS.name} AS SELECT {FORMAT} AS format")
@@ -93,7 +96,7 @@ class AnswerStore:
         """Returns how many are on disk: all but forgotten students'. One whose key is there already replaces it."""
         insert = self._insert(self._answers)
         changes = {name: insert.excluded[name] for name in self.columns}
-        rows = stored_text(answers, self.columns).with_columns(pl.coalesce(ids, _TIME_KEY).alias(KEY))
+        rows = _stored_text(answers, self.columns).with_columns(pl.coalesce(ids, _TIME_KEY).alias(KEY))
         if rows[KEY].has_nulls():
             raise UserError("Each answer needs an `id` or a `time`, by which a retry is known.")
         if rows.select(pl.any_horizontal(pl.all().str.contains("\0", literal=True)).any()).item():
@@ -188,7 +191,7 @@ class AnswerStore:
             yield connection
 
 
-def stored_text(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+def _stored_text(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     kinds: Mapping[str, pl.DataType] = rows.schema
     text = {name: as_text(pl.col(name), kinds[name]) if name in kinds else pl.lit(None, pl.String) for name in names}
     return rows.select(**text)
@@ -207,8 +210,8 @@ def _positional(connection: sql.Connection) -> sql.Dialect:
 def _log_columns(table: Path, names: list[str]) -> list[str]:
     """Those that the table's own log had. Without times or questions, a log is read by other rules."""
     rows = scan_parquet(table)
-    stand_ins = rows.select((pl.col("question") == pl.col("concepts").list.join("|")).all())
-    absent = {"time"} - set(rows.collect_schema()) | (
-        {"question"} if stand_ins.collect(engine="streaming").item() else set()
-    )
-    return [name for name in names if name not in absent]
+    had = {
+        "time": "time" in rows.collect_schema(),
+        "question": rows.select(HAS_QUESTIONS).collect(engine="streaming").item(),
+    }
+    return [name for name in names if had.get(name, True)]

@@ -25,6 +25,8 @@ OPTIONAL_COLUMNS = pl.Schema({"time": pl.Datetime("ms"), "bundle": pl.String(), 
 METADATA_KEY = "ktflow"
 JOINER = "\x1f"  # joins a question's concepts into one text, as any printable mark can be part of a name
 PART_ROWS = 500_000
+# False if the log named none, so that each answer's concepts stand in for its question.
+HAS_QUESTIONS = (pl.col("question") != pl.col("concepts").list.join("|")).any()
 
 Role = Literal["context", "outcome", "group"]
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlparse
 
+from ktflow.system.urls import SQLITE
+
 SCHEME = "ktflow"
 FOLDER = "mlruns"
-SQLITE = "sqlite:///"
 
 
 def sqlite_uri(database: Path) -> str:

@@ -53,10 +53,12 @@ def write_frame(frame: pl.DataFrame | pl.LazyFrame, out: Path) -> None:
 def read_written_csv(path: Path, texts: Collection[str]) -> pl.DataFrame:
     """Undoes `write_frame`, for a file whose columns, but for `texts`, hold numbers."""
     frame = read_csv(path, infer_schema=False)
-    return frame.select(
-        column.str.replace(f"^'({FORMULA})", "$1") if column.name in texts else column.cast(pl.Float64)
-        for column in frame
-    )
+    return frame.select(unguarded(column) if column.name in texts else column.cast(pl.Float64) for column in frame)
+
+
+def unguarded(text: pl.Series) -> pl.Series:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
+    return text.str.replace(f"^'({FORMULA})", "$1")
 
 
 def write_parts(parts: Iterable[pl.DataFrame], out: Path) -> None:

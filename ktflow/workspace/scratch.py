@@ -13,10 +13,10 @@ from ktflow.workspace.stages import STAGES
 class Scratch:
     params: Params  # with one model
     folder: Path
-    stand_ins: dict[str, str] = field(default_factory=dict)  # a path that no stage here writes -> the one to read
+    substitutes: dict[str, str] = field(default_factory=dict)  # a path that no stage here writes -> the one to read
 
     def find(self, path: str, model: str = "") -> Path:
-        return self.folder / self.stand_ins.get(path, path).format(model=self.params["models"][0])
+        return self.folder / self.substitutes.get(path, path).format(model=self.params["models"][0])
 
     def run(self, name: str, **context: Any) -> None:
         model, drafts, checkpoint = self.params["models"][0], self.folder / "drafts", self.folder / "checkpoint"

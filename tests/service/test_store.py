@@ -117,6 +117,19 @@ def test_a_run_reads_the_store_as_the_table_and_what_was_posted(client, store, a
     assert read.filter(student="ada")["concepts"].item().equals(table.filter(question="q1")["concepts"][0])
 
 
+def test_an_undated_log_comes_back_with_two_tries_at_a_question_apart(store, database, school_log, tmp_path):
+    log = school_log.drop("time", "request_id").with_row_index()
+    retagged = log.gather_every(500).with_columns(concepts=pl.lit("another"))
+    twice = pl.concat([log, retagged]).sort("index", maintain_order=True).drop("index")
+    twice.with_row_index("order").write_csv(tmp_path / "log.csv")
+    ingest(tmp_path / "log.csv", store.table, LogOptions(repeats="keep"))
+    (store.root / "params.yaml").write_text(json.dumps({"store": database}))
+    open_answer_store(store.root).close()
+    ingest(database, tmp_path / "read.parquet", LogOptions(table="ktflow_log"))
+    table = pl.read_parquet(store.table)
+    assert len(table) == len(twice) and pl.read_parquet(tmp_path / "read.parquet").select(table.columns).equals(table)
+
+
 def test_a_forgotten_student_is_erased_and_stays_out(client, answers):
     body = {"students": ["pupil-no-77"]}
     before = client.post("/mastery", json={"student": "pupil-no-77"}).json()

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ktflow.interactions.dates import FIRST_DATE
+from ktflow.interactions.table import HAS_QUESTIONS
 from ktflow.kt_models.base.corpus import Array
 
 
@@ -37,7 +38,7 @@ class Answers:
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> "Answers":
-        has_questions = not (table["question"] == table["concepts"].list.join("|")).all()
+        has_questions = table.select(HAS_QUESTIONS).item()
         time = pl.col("time") if "time" in table else pl.lit(None, pl.Datetime("ms"))
         rows = table.select(
             pl.col("student").rle_id(),

@@ -112,9 +112,8 @@ def register(
 def _is_of(backtest: Path, model: str, data: dict[str, Any]) -> bool:
     """Whether the last backtest replayed that model on that log, with the workspace's own parameters."""
     replayed = json.loads(backtest.read_bytes()) if backtest.exists() else {}
-    return (replayed.get("model"), replayed.get("log", "")) == (model, data.get("path")) and not replayed.get(
-        "settings"
-    )
+    same = (replayed.get("model"), replayed.get("log", "")) == (model, data.get("path"))
+    return same and not replayed.get("settings")
 
 
 def _folder_hash(folder: Path) -> dict[str, str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import plotly.graph_objects as go
 import polars as pl
 
-from ktflow.system.frames import FORMULA, read_csv
+from ktflow.system.frames import read_csv, unguarded
 from ktflow.tasks.report.drawing import INK, MUTED, PALETTE, named_rows, new_chart
 
 FEATURES_SHOWN = 20
@@ -15,7 +15,7 @@ def read_ranking(screen: Path) -> pl.DataFrame:
     """With the names as the log spells them: the file guards those that a spreadsheet would run."""
     kinds = {"feature": pl.String, "positive": pl.Float64, "negative": pl.Float64}
     ranking = read_csv(screen / "ranking.csv", schema_overrides=kinds, infer_schema_length=None)
-    return ranking.with_columns(pl.col("feature").str.replace(f"^'({FORMULA})", "$1"))
+    return ranking.with_columns(unguarded(ranking["feature"]))
 
 
 def screening_chart(ranking: pl.DataFrame) -> go.Figure:
